@@ -1,1 +1,62 @@
-//! pinhole.
+//! pinhole connects the players of a game room: directly wherever their NATs allow it, and through
+//! a relay in exactly the directions that remain.
+//!
+//! A game holds a [`Client`]:
+//!
+//! ```no_run
+//! use pinhole::{Client, Event, Options};
+//!
+//! let client = Client::join("localhost", Options::room("lobby").name("Ada"))?;
+//! loop {
+//!     while let Some(event) = client.poll() {
+//!         match event {
+//!             Event::MemberJoined { name, .. } => println!("{name} is here"),
+//!             Event::Message { from, data, .. } => println!("{from} says {data:?}"),
+//!             Event::Closed { error, .. } => return error.map_or(Ok(()), Err),
+//!             _ => {}
+//!         }
+//!     }
+//!     client.broadcast(b"my position")?;
+//!     std::thread::sleep(std::time::Duration::from_millis(16));
+//! }
+//! # Ok::<(), pinhole::Error>(())
+//! ```
+//!
+//! [`Member`] is the same thing without the thread and the socket.
+//!
+//! With `default-features = false` the crate is the client alone: no async runtime, and nothing
+//! that is particular to Linux. The feature `server` adds the module `server`, and `cli` the binary.
+
+mod client;
+mod peer;
+
+// The project's tests, benchmarks and tools reach into the hidden modules. They are no part of the
+// API, and change without notice.
+#[doc(hidden)]
+pub mod crypto;
+#[doc(hidden)]
+pub mod drops;
+#[cfg(all(feature = "server", target_os = "linux"))]
+#[doc(hidden)]
+pub mod handoff;
+#[cfg(all(feature = "server", target_os = "linux"))]
+#[doc(hidden)]
+pub mod net;
+#[cfg(all(feature = "server", target_os = "linux"))]
+#[doc(hidden)]
+pub mod relay;
+#[cfg(all(feature = "server", target_os = "linux"))]
+#[doc(hidden)]
+pub mod rendezvous;
+#[doc(hidden)]
+pub mod wire;
+
+#[cfg(all(feature = "server", target_os = "linux"))]
+pub mod server;
+
+pub use client::{Client, resolve};
+pub use peer::{
+    Error, Event, LeaveReason, Member, MemberInfo, Options, Path, RelayReason, Transmit, Via,
+};
+#[doc(inline)]
+pub use wire::{DEFAULT_PORT, MAX_MESSAGE, MemberId, NameError};

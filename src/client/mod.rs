@@ -1,0 +1,135 @@
+//! The threaded client that games hold.
+
+mod inbox;
+mod network;
+mod resolve;
+mod socket;
+
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use network::Network;
+pub use resolve::resolve;
+use socket::Socket;
+
+use crate::{Error, Event, Member, MemberId, MemberInfo, Options};
+
+/// A member of a room, with its own socket and network thread.
+///
+/// The thread keeps the link and the direct paths alive, so a game may stop polling, to load a
+/// scene say. Meanwhile up to 32,768 messages wait, and beyond that the oldest are dropped.
+///
+/// All methods take `&self`, so threads can share a client. Dropping it leaves the room and waits
+/// until the server knows: about two round trips, and at most 1.5 s.
+pub struct Client {
+    network: Arc<Network>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Client {
+    /// Joins a room, and returns once messages can be sent. `server` is `host` or `host:port`.
+    pub fn join(server: &str, options: Options) -> Result<Client, Error> {
+        let client = Client::start(server, options)?;
+        let mut state = client.network.lock();
+        client
+            .network
+            .arrived
+            .wait_while(&mut state, |state| state.member.id().is_none() && state.closed.is_none());
+        if let Some(Some(error)) = &state.closed {
+            return Err(error.clone());
+        }
+        drop(state);
+        Ok(client)
+    }
+
+    /// Starts to join and returns without waiting for the server. The first event is
+    /// [`Event::Joined`] or [`Event::Closed`]. Only looking up a host name can block.
+    pub fn start(server: &str, options: Options) -> Result<Client, Error> {
+        let mut addresses = resolve(server)?;
+        let socket = Socket::bind(options.bind)?;
+        addresses.retain(|address| socket.reaches(address.ip()));
+        if addresses.is_empty() {
+            let cause = "has no address in the IP version of the local socket";
+            return Err(Error::Address(format!("{server:?} {cause}; use or bind another address")));
+        }
+        let member = Member::new(Instant::now(), &addresses, &socket.own_addresses(), &options)?;
+
+        let cannot_start =
+            |error| Error::Socket(format!("cannot start the network thread: {error}"));
+        let (network, poll) = Network::new(socket, member).map_err(cannot_start)?;
+        let network = Arc::new(network);
+        let shared = network.clone();
+        let thread = std::thread::Builder::new().name("pinhole-client".into());
+        let thread = thread.spawn(move || shared.run(poll)).map_err(cannot_start)?;
+        Ok(Client { network, thread: Some(thread) })
+    }
+
+    /// Sends an unreliable message of up to [`MAX_MESSAGE`](crate::MAX_MESSAGE) bytes to every
+    /// other member. It may be lost or overtaken, but never arrives twice.
+    pub fn broadcast(&self, message: &[u8]) -> Result<(), Error> {
+        self.network.act(|member, now| member.broadcast(now, message))
+    }
+
+    /// Sends an unreliable message to one member or several. Those who have left are skipped.
+    pub fn send(&self, to: &[MemberId], message: &[u8]) -> Result<(), Error> {
+        self.network.act(|member, now| member.send(now, to, message))
+    }
+
+    /// The next event, without waiting.
+    pub fn poll(&self) -> Option<Event> {
+        self.network.lock().inbox.pop()
+    }
+
+    /// The next event, waiting for it this long at most. After [`Event::Closed`] it never waits.
+    pub fn wait(&self, timeout: Duration) -> Option<Event> {
+        let (mut state, mut event) = (self.network.lock(), None);
+        let still_nothing = |state: &mut network::State| {
+            event = state.inbox.pop();
+            event.is_none() && state.closed.is_none()
+        };
+        self.network.arrived.wait_while_for(&mut state, still_nothing, timeout);
+        event
+    }
+
+    /// This member's id, once it has joined.
+    pub fn id(&self) -> Option<MemberId> {
+        self.network.lock().member.id()
+    }
+
+    /// The other members as of now, which may be ahead of the events taken, with the path to each.
+    pub fn members(&self) -> Vec<MemberInfo> {
+        self.network.lock().member.members()
+    }
+
+    /// One other member, if it is in the room now.
+    pub fn member(&self, id: MemberId) -> Option<MemberInfo> {
+        self.network.lock().member.member(id)
+    }
+
+    /// How many datagrams and messages have been dropped, for each named reason.
+    pub fn drops(&self) -> Vec<(&'static str, u64)> {
+        self.network.lock().member.drops()
+    }
+
+    /// Starts to leave, without waiting. [`Event::Closed`] follows.
+    pub fn leave(&self) {
+        self.network.act(Member::leave);
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        self.leave();
+        if let Some(thread) = self.thread.take() {
+            // A panic on that thread has been reported there.
+            let _ = thread.join();
+        }
+    }
+}
+
+impl std::fmt::Debug for Client {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_tuple("Client").field(&self.network.lock().member).finish()
+    }
+}

@@ -1,0 +1,64 @@
+//! From a server's address as people type it to socket addresses.
+
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+
+use crate::Error;
+use crate::wire::DEFAULT_PORT;
+
+/// Looks up `host`, `host:port`, or an IP address with or without a port. The port is 7840 unless
+/// given. This blocks while a name is looked up.
+pub fn resolve(server: &str) -> Result<Vec<SocketAddr>, Error> {
+    let server = server.trim();
+    let invalid =
+        |cure: &str| Error::Address(format!("{server:?} is not a server's address; {cure}"));
+    let unbracketed = server.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+    if let Ok(ip) = unbracketed.unwrap_or(server).parse::<IpAddr>() {
+        return Ok(vec![SocketAddr::new(ip, DEFAULT_PORT)]);
+    }
+    if server.is_empty() || server.contains('/') {
+        return Err(invalid("write it as host or host:port"));
+    }
+    let (host, port) = match server.rsplit_once(':') {
+        Some((host, port)) => (host, port.parse().ok().filter(|&port| port != 0)),
+        None => (server, Some(DEFAULT_PORT)),
+    };
+    let port = port.ok_or_else(|| invalid("the port must be a number from 1 to 65535"))?;
+    let found = (host.trim_matches(['[', ']']), port).to_socket_addrs().map_err(|error| {
+        Error::Address(format!(
+            "cannot look up {host:?} ({error}); check the spelling and the network"
+        ))
+    })?;
+    Ok(found.collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_work_as_people_type_them() {
+        for (typed, meant) in [
+            ("127.0.0.1", "127.0.0.1:7840"),
+            (" 127.0.0.1:9\r\n", "127.0.0.1:9"),
+            ("::1", "[::1]:7840"),
+            ("[::1]", "[::1]:7840"),
+            ("[::1]:9", "[::1]:9"),
+        ] {
+            assert_eq!(resolve(typed), Ok(vec![meant.parse().unwrap()]), "{typed:?}");
+        }
+        assert!(resolve("localhost:9").unwrap().iter().all(|found| found.ip().is_loopback()));
+    }
+
+    #[test]
+    fn what_is_not_an_address_is_named() {
+        for (typed, cure) in [
+            ("", "host:port"),
+            ("udp://127.0.0.1:9", "host:port"),
+            ("127.0.0.1:", "1 to 65535"),
+            ("127.0.0.1:0", "1 to 65535"),
+            ("localhost:70000", "1 to 65535"),
+        ] {
+            assert!(resolve(typed).unwrap_err().to_string().contains(cure), "{typed:?}");
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! Keys and what is done with them. The primitives come from `ring`, `snow` and
+//! `curve25519-dalek`.
+
+mod cookie;
+mod keys;
+mod noise;
+mod path;
+mod random;
+mod replay;
+mod seal;
+
+pub use cookie::CookieJar;
+pub use keys::KeyPair;
+pub use noise::{BadHandshake, Initiator, LinkKeys, Responder};
+pub use path::{PathKey, PathKeys};
+pub use random::Random;
+pub use replay::ReplayWindow;
+pub use seal::{OpenError, Opened, Opener, Sealer, SecretKey};

@@ -1,0 +1,113 @@
+//! Every reason for which anything is dropped, and a counter for each.
+
+use crate::crypto::OpenError;
+use crate::wire::{Kind, MAX_DATAGRAM, Malformed, VERSION};
+
+macro_rules! reasons {
+    ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
+        /// Why a datagram, frame or message was dropped.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Dropped {
+            $($(#[$doc])* $variant,)*
+        }
+
+        const NAMES: &[&str] = &[$($name,)*];
+    };
+}
+
+reasons! {
+    /// A datagram of no bytes.
+    Empty = "empty",
+    /// A datagram or parcel longer than the protocol allows.
+    Oversized = "oversized",
+    /// Cut short, or otherwise not in the format.
+    Malformed = "malformed",
+    /// Of another protocol version, or of no protocol.
+    WrongVersion = "wrong_version",
+    /// Well formed, but of a kind that is unknown or has no business here or now.
+    Unexpected = "unexpected",
+    /// For a link, path or handshake that does not exist.
+    UnknownId = "unknown_id",
+    /// Failed authentication.
+    Forged = "forged",
+    /// Its counter has been seen, or is too old to tell.
+    Replayed = "replayed",
+    /// Reached another thread than its link's shard.
+    Misdirected = "misdirected",
+    /// An unfinished handshake made way for a newer one.
+    HandshakeEvicted = "handshake_evicted",
+    /// Named a recipient who has left.
+    RecipientGone = "recipient_gone",
+    /// The queue from a shard to the control thread was full. The member repeats the frame.
+    ControlBusy = "control_busy",
+    /// The kernel refused to send it.
+    SendFailed = "send_failed",
+    /// A second copy of a message.
+    Duplicate = "duplicate",
+    /// Relayed from a member who never appeared on the roster.
+    UnknownSender = "unknown_sender",
+    /// The game did not take its events, and the oldest message made way.
+    InboxFull = "inbox_full",
+}
+
+impl From<Malformed> for Dropped {
+    fn from(_: Malformed) -> Dropped {
+        Dropped::Malformed
+    }
+}
+
+impl From<OpenError> for Dropped {
+    fn from(error: OpenError) -> Dropped {
+        match error {
+            OpenError::Replayed => Dropped::Replayed,
+            OpenError::Forged => Dropped::Forged,
+        }
+    }
+}
+
+/// The checks that every received datagram meets first, cheapest first.
+#[inline]
+pub fn screen(datagram: &[u8]) -> Result<Kind, Dropped> {
+    match *datagram {
+        [] => Err(Dropped::Empty),
+        _ if datagram.len() > MAX_DATAGRAM => Err(Dropped::Oversized),
+        [first, ..] if first >> 4 != VERSION => Err(Dropped::WrongVersion),
+        [first, ..] => Kind::from_first_byte(first).ok_or(Dropped::Unexpected),
+    }
+}
+
+/// A counter for each reason.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Drops([u64; NAMES.len()]);
+
+impl Drops {
+    /// Counts one drop.
+    #[inline]
+    pub fn count(&mut self, reason: Dropped) {
+        self.add(reason, 1);
+    }
+
+    /// Counts several drops.
+    #[inline]
+    pub fn add(&mut self, reason: Dropped, count: u64) {
+        self.0[reason as usize] += count;
+    }
+
+    /// The count for one reason.
+    pub fn get(&self, reason: Dropped) -> u64 {
+        self.0[reason as usize]
+    }
+
+    /// Each reason's name and count.
+    pub fn named(self) -> impl Iterator<Item = (&'static str, u64)> {
+        NAMES.iter().copied().zip(self.0)
+    }
+}
+
+impl std::iter::Sum for Drops {
+    fn sum<I: Iterator<Item = Drops>>(all: I) -> Drops {
+        all.fold(Drops::default(), |sum, drops| {
+            Drops(std::array::from_fn(|reason| sum.0[reason] + drops.0[reason]))
+        })
+    }
+}

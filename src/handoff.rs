@@ -1,0 +1,81 @@
+//! What the server's parts hand to each other: the control thread, the shards and the drivers.
+
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use crate::crypto::LinkKeys;
+use crate::wire::{CloseCode, LinkId, Report, Seat, SlotSet};
+
+/// The period of [`Command::Tick`], which is a shard's only clock.
+pub const TICK: Duration = Duration::from_secs(1);
+
+/// Where a datagram came from, and so how to answer it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Endpoint {
+    /// The other side.
+    pub remote: SocketAddr,
+    /// The address that it dialled, if the socket is a wildcard. Its NAT accepts no other source.
+    pub local: Option<IpAddr>,
+    /// Which of the server's listening addresses.
+    pub listener: u8,
+}
+
+impl From<SocketAddr> for Endpoint {
+    fn from(remote: SocketAddr) -> Endpoint {
+        Endpoint { remote, local: None, listener: 0 }
+    }
+}
+
+/// A datagram and where it goes.
+#[derive(Clone, Copy, Debug)]
+pub struct Outgoing<'a> {
+    /// Its recipient.
+    pub to: &'a Endpoint,
+    /// The whole datagram.
+    pub bytes: &'a [u8],
+}
+
+/// A room's index in the control thread's table, small and reused.
+pub type RoomIndex = u32;
+
+/// A link that has finished its handshake, on its way to its room's shard.
+pub struct NewLink {
+    /// Its id.
+    pub id: LinkId,
+    /// Its room.
+    pub room: RoomIndex,
+    /// Its member's seat. A link already in that seat is replaced.
+    pub seat: Seat,
+    /// Its proven address.
+    pub endpoint: Endpoint,
+    /// Its keys, which only the shard will ever use.
+    pub keys: LinkKeys,
+}
+
+/// From the control thread to a shard.
+#[allow(missing_docs, reason = "each field is described with its variant")]
+pub enum Command {
+    /// Take over this link.
+    Add(Box<NewLink>),
+    /// Keep this as the link's route under the number of the update that tells its member.
+    Route { link: LinkId, update: u32, relay_to: SlotSet },
+    /// Send these encoded frames on the link.
+    Send { link: LinkId, frames: Vec<u8> },
+    /// Tell the member why, and forget the link.
+    Remove { link: LinkId, code: CloseCode },
+    /// Another [`TICK`] has passed.
+    Tick,
+}
+
+/// From a shard to the control thread. Each is repeated until it has its effect, so any may be
+/// dropped.
+#[derive(Debug)]
+#[allow(missing_docs, reason = "each field is described with its variant")]
+pub enum Notice {
+    /// The member has sent a report.
+    Report(Report),
+    /// The member has these parts of that update.
+    UpdateAck { number: u32, parts: SlotSet },
+    /// The member is gone, for this reason.
+    Gone(CloseCode),
+}

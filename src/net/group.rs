@@ -1,0 +1,141 @@
+//! The sockets that share one UDP port, and the program by which the kernel steers between them.
+
+use std::io;
+use std::net::SocketAddr;
+use std::os::fd::AsRawFd;
+
+use libc::{BPF_A, BPF_ABS, BPF_B, BPF_JEQ, BPF_JGT, BPF_JMP, BPF_K, BPF_LD, BPF_RET, c_int};
+use socket2::{Domain, Protocol, Socket, Type};
+
+use crate::wire::{Kind, SHARD_OFFSET};
+
+/// The header has one byte for the shard, and 0 there means the control thread.
+pub const MAX_SHARDS: usize = 255;
+
+/// Asked for in each direction: some 10,000 small datagrams, to ride out a thread's preemption.
+pub const SOCKET_BUFFER: usize = 4 << 20;
+
+/// An `SO_REUSEPORT` group. Closing any socket renumbers the others, so all must live equally long.
+#[derive(Debug)]
+pub struct Group {
+    /// Socket 0 is the control thread's; socket `n + 1` is shard `n`'s.
+    pub sockets: Vec<Socket>,
+    /// The bound address, with the real port if 0 was asked for.
+    pub address: SocketAddr,
+}
+
+impl Group {
+    /// Binds the group. `dual_stack` lets an IPv6 wildcard take IPv4 too.
+    pub fn bind(address: SocketAddr, dual_stack: bool, shards: usize) -> io::Result<Group> {
+        // The first socket binds without SO_REUSEPORT, and so fails if anyone has the port. With the
+        // option it would quietly join another server's group and take a share of its traffic.
+        let first = open(address, dual_stack)?;
+        first.bind(&address.into())?;
+        first.set_reuse_port(true)?;
+        let address = first.local_addr()?.as_socket().expect("it is an IP socket");
+
+        let mut sockets = vec![first];
+        for _ in 0..shards {
+            let socket = open(address, dual_stack)?;
+            socket.set_reuse_port(true)?;
+            socket.bind(&address.into())?;
+            sockets.push(socket);
+        }
+        let mut program = steering(shards);
+        let program = libc::sock_fprog { len: program.len() as u16, filter: program.as_mut_ptr() };
+        set_option(&sockets[0], libc::SOL_SOCKET, libc::SO_ATTACH_REUSEPORT_CBPF, &program)?;
+        Ok(Group { sockets, address })
+    }
+
+    /// The smaller of the two buffers that the kernel granted, which it clamps without an error.
+    pub fn granted_buffer(&self) -> io::Result<usize> {
+        // The kernel reports twice what it was asked for.
+        Ok(self.sockets[0].recv_buffer_size()?.min(self.sockets[0].send_buffer_size()?) / 2)
+    }
+}
+
+fn open(address: SocketAddr, dual_stack: bool) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::for_address(address), Type::DGRAM, Some(Protocol::UDP))?;
+    socket.set_nonblocking(true)?;
+    socket.set_recv_buffer_size(SOCKET_BUFFER)?;
+    socket.set_send_buffer_size(SOCKET_BUFFER)?;
+    if address.is_ipv6() {
+        socket.set_only_v6(!dual_stack)?;
+    }
+    // A wildcard socket must learn which address each client dialled, to answer from it.
+    let on: c_int = 1;
+    match address {
+        _ if !address.ip().is_unspecified() => {}
+        SocketAddr::V4(_) => set_option(&socket, libc::IPPROTO_IP, libc::IP_PKTINFO, &on)?,
+        SocketAddr::V6(_) => set_option(&socket, libc::IPPROTO_IPV6, libc::IPV6_RECVPKTINFO, &on)?,
+    }
+    Ok(socket)
+}
+
+/// Link datagrams go to the socket that their header names. All else, and anything too short to
+/// load from, goes to socket 0, so junk does not reach the shards.
+fn steering(shards: usize) -> [libc::sock_filter; 6] {
+    let step = |code: u32, k: u32, jt, jf| libc::sock_filter { code: code as u16, jt, jf, k };
+    [
+        step(BPF_LD | BPF_B | BPF_ABS, 0, 0, 0),
+        step(BPF_JMP | BPF_JEQ | BPF_K, Kind::Link.first_byte().into(), 0, 3),
+        step(BPF_LD | BPF_B | BPF_ABS, SHARD_OFFSET as u32, 0, 0),
+        step(BPF_JMP | BPF_JGT | BPF_K, shards as u32, 1, 0),
+        step(BPF_RET | BPF_A, 0, 0, 0),
+        step(BPF_RET | BPF_K, 0, 0, 0),
+    ]
+}
+
+fn set_option<T>(socket: &Socket, level: c_int, name: c_int, value: &T) -> io::Result<()> {
+    let (pointer, len) = (std::ptr::from_ref(value).cast(), size_of::<T>() as libc::socklen_t);
+    // SAFETY: the pointer and length describe `value`, which the kernel only reads, and copies
+    // along with anything it points to before the call returns.
+    match unsafe { libc::setsockopt(socket.as_raw_fd(), level, name, pointer, len) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::UdpSocket;
+    use std::time::Duration;
+
+    use super::*;
+
+    fn bind(address: SocketAddr) -> io::Result<Group> {
+        Group::bind(address, false, 3)
+    }
+
+    #[test]
+    fn the_kernel_steers_link_datagrams_to_their_shard_and_all_else_to_socket_0() {
+        let group = bind("127.0.0.1:0".parse().unwrap()).unwrap();
+        let (link, hello) = (Kind::Link.first_byte(), Kind::Hello.first_byte());
+        let cases: [(&[u8], usize); 8] = [
+            (&[link, 1], 1),
+            (&[link, 2], 2),
+            (&[link, 3], 3),
+            (&[link, 4], 0),
+            (&[link, 0], 0),
+            (&[hello, 2], 0),
+            (&[link], 0),
+            (&[], 0),
+        ];
+        // Each sender has another port, so steering by hash could not pass.
+        for (datagram, index) in cases.repeat(4) {
+            UdpSocket::bind("127.0.0.1:0").unwrap().send_to(datagram, group.address).unwrap();
+            let socket = UdpSocket::from(group.sockets[index].try_clone().unwrap());
+            socket.set_nonblocking(false).unwrap();
+            socket.set_read_timeout(Some(Duration::from_secs(10))).unwrap();
+            let mut buffer = [0; 8];
+            let len = socket.recv(&mut buffer).unwrap();
+            assert_eq!(&buffer[..len], datagram);
+        }
+    }
+
+    #[test]
+    fn a_second_group_cannot_join_the_first() {
+        let first = bind("127.0.0.1:0".parse().unwrap()).unwrap();
+        assert_eq!(bind(first.address).unwrap_err().kind(), io::ErrorKind::AddrInUse);
+    }
+}

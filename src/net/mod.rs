@@ -1,0 +1,51 @@
+//! The server's sockets: one steered group per listening address, and two batch drivers over them.
+//!
+//! This is the only module of the crate with `unsafe` code.
+
+#![allow(unsafe_code)]
+
+mod buffer_ring;
+mod envelope;
+mod group;
+mod mmsg;
+mod uring;
+mod waker;
+
+use std::io;
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+pub use group::{Group, MAX_SHARDS, SOCKET_BUFFER};
+pub use mmsg::MmsgDriver;
+pub use uring::UringDriver;
+pub use waker::Waker;
+
+use crate::handoff::{Endpoint, Outgoing};
+use crate::wire::MAX_DATAGRAM;
+
+/// One byte more than any datagram may have, so that a longer one shows as too long.
+const RECEIVE_LEN: usize = MAX_DATAGRAM + 1;
+
+/// Moves batches of datagrams for one thread, over one socket for each listening address.
+///
+/// An error from either method means that the driver is broken. What goes wrong with single
+/// datagrams is no error.
+pub trait Driver {
+    /// Lends `handle` the datagrams that have arrived, until there are no more or it breaks off.
+    /// Never waits.
+    fn receive(
+        &mut self,
+        handle: impl FnMut(&Endpoint, &mut [u8]) -> ControlFlow<()>,
+    ) -> io::Result<()>;
+
+    /// Sends the datagrams, then sleeps until there is something to receive, the [`Waker`] is
+    /// woken or the timeout passes. It is one call because io_uring does both in one system call.
+    fn send_and_wait<'a>(
+        &mut self,
+        datagrams: impl Iterator<Item = Outgoing<'a>>,
+        timeout: Option<Duration>,
+    ) -> io::Result<()>;
+
+    /// How many datagrams the kernel has refused to send since the last call.
+    fn take_send_failures(&mut self) -> u64;
+}

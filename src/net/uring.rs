@@ -1,0 +1,215 @@
+//! The driver on io_uring: a multishot receive for each socket, fed from a buffer ring. Linux 6.1.
+
+use std::io;
+use std::ops::ControlFlow;
+use std::os::fd::AsRawFd;
+use std::time::Duration;
+
+use io_uring::types::{CancelBuilder, Fixed, RecvMsgOut, SubmitArgs, Timespec};
+use io_uring::{EnterFlags, IoUring, cqueue, opcode, squeue};
+use libc::msghdr;
+use socket2::Socket;
+
+use super::buffer_ring::{self, BUFFER_LEN, BUFFERS, BufferRing};
+use super::envelope::{CONTROL_LEN, Envelope, NAME_LEN, empty_header, endpoint};
+use super::{Driver, RECEIVE_LEN, Waker};
+use crate::handoff::{Endpoint, Outgoing};
+
+/// Sends in one system call.
+const SEND_BATCH: usize = 128;
+
+/// Room for a batch of sends and for restarting every receive.
+const SUBMISSIONS: u32 = 512;
+
+/// Room for every buffer and for many failed sends. The kernel keeps what overflows.
+const COMPLETIONS: u32 = 4 * BUFFERS as u32;
+
+/// The kernel interrupts a multishot receive after about 32 datagrams, to be fair to others. A
+/// harvest this large therefore suggests that more are waiting.
+const LIKELY_MORE: usize = 16;
+
+/// Where the payload starts in a buffer: after `io_uring_recvmsg_out`, the name and the control data.
+const PAYLOAD_OFFSET: usize = 16 + NAME_LEN + CONTROL_LEN;
+const _: () = assert!(PAYLOAD_OFFSET + RECEIVE_LEN <= BUFFER_LEN);
+
+/// The tag of a send. Every other request is tagged with its registered file: a listener's index,
+/// or one past the last for the waker.
+const SEND: u64 = u64::MAX;
+
+/// See [`Driver`]. It must stay on the thread that made it.
+pub struct UringDriver {
+    ring: IoUring,
+    buffers: BufferRing,
+    /// Tells the kernel how much of each buffer is name and control data.
+    layout: Box<msghdr>,
+    listeners: u32,
+    /// Files whose multishot request has ended, or not begun.
+    unarmed: Vec<u32>,
+    sends: Box<[(Envelope, msghdr)]>,
+    send_failures: u64,
+}
+
+impl UringDriver {
+    /// A driver over these sockets, one for each listener. Fails where io_uring is forbidden or
+    /// too old.
+    pub fn new(sockets: &[Socket], waker: &Waker) -> io::Result<UringDriver> {
+        // Deferring makes the kernel receive only inside our own system calls, in batches.
+        let ring = IoUring::builder()
+            .setup_single_issuer()
+            .setup_defer_taskrun()
+            .setup_submit_all()
+            .setup_cqsize(COMPLETIONS)
+            .build(SUBMISSIONS)?;
+        let files: Vec<_> =
+            sockets.iter().map(Socket::as_raw_fd).chain([waker.as_raw_fd()]).collect();
+        ring.submitter().register_files(&files)?;
+        let mut layout = Box::new(empty_header());
+        (layout.msg_namelen, layout.msg_controllen) = (NAME_LEN as _, CONTROL_LEN as _);
+
+        let mut driver = UringDriver {
+            // SAFETY: receives run only while this thread enters the ring, which the driver owns.
+            buffers: unsafe { BufferRing::register(&ring)? },
+            ring,
+            layout,
+            listeners: sockets.len() as u32,
+            unarmed: (0..files.len() as u32).collect(),
+            sends: [(Envelope::blank(), empty_header()); SEND_BATCH].into(),
+            send_failures: 0,
+        };
+        // A sandbox may allow a ring and forbid entering it.
+        driver.enter(Some(Duration::ZERO))?;
+        Ok(driver)
+    }
+
+    /// Restarts what has ended, submits everything queued, and waits for a completion.
+    fn enter(&mut self, timeout: Option<Duration>) -> io::Result<()> {
+        while let Some(file) = self.unarmed.pop() {
+            let request = match file < self.listeners {
+                true => opcode::RecvMsgMulti::new(Fixed(file), &*self.layout, buffer_ring::GROUP)
+                    .build(),
+                false => opcode::PollAdd::new(Fixed(file), libc::POLLIN as u32).multi(true).build(),
+            };
+            // SAFETY: `layout` and the buffers live as long as the ring.
+            unsafe { self.push(&request.user_data(file.into())) };
+        }
+        loop {
+            let queued = self.ring.submission().len() as u32;
+            let submitter = self.ring.submitter();
+            let entered = match timeout {
+                None => submitter.submit_and_wait(1),
+                // SAFETY: no argument is passed. Deferred receives run only with this flag.
+                Some(Duration::ZERO) => unsafe {
+                    submitter.enter::<libc::sigset_t>(queued, 0, EnterFlags::GETEVENTS.bits(), None)
+                },
+                Some(timeout) => submitter
+                    .submit_with_args(1, &SubmitArgs::new().timespec(&Timespec::from(timeout))),
+            };
+            match entered.as_ref().map_err(io::Error::raw_os_error) {
+                Ok(_) | Err(Some(libc::EINTR | libc::ETIME | libc::EAGAIN | libc::EBUSY)) => {}
+                Err(_) => return entered.map(drop),
+            }
+            // Short of memory, the kernel may take only some. None may outlive its datagram.
+            if self.ring.submission().is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// # Safety
+    /// What the request points to must stay valid until the kernel is done with it.
+    #[inline]
+    unsafe fn push(&mut self, request: &squeue::Entry) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.ring.submission().push(request) }
+            .expect("`SUBMISSIONS` covers the worst case");
+    }
+
+    #[inline]
+    fn complete(
+        &mut self,
+        completion: &cqueue::Entry,
+        handle: &mut impl FnMut(&Endpoint, &mut [u8]) -> ControlFlow<()>,
+    ) -> io::Result<ControlFlow<()>> {
+        let Ok(file) = u32::try_from(completion.user_data()) else {
+            self.send_failures += 1;
+            return Ok(ControlFlow::Continue(()));
+        };
+        // Running out of buffers, a full completion queue and an empty datagram each end a receive.
+        if !cqueue::more(completion.flags()) {
+            self.unarmed.push(file);
+        }
+        let Some(id) = cqueue::buffer_select(completion.flags()) else {
+            return match -completion.result() {
+                errno
+                @ (libc::EINVAL | libc::EBADF | libc::EPERM | libc::EACCES | libc::EFAULT) => {
+                    Err(io::Error::from_raw_os_error(errno))
+                }
+                _ => Ok(ControlFlow::Continue(())),
+            };
+        };
+        let read = |buffer: &mut [u8]| {
+            let message = RecvMsgOut::parse(buffer, &self.layout).ok()?;
+            let from = endpoint(file as u8, message.name_data(), message.control_data())?;
+            Some(handle(&from, &mut buffer[PAYLOAD_OFFSET..]))
+        };
+        // SAFETY: the id is this completion's, which has just been taken off the queue.
+        let flow = unsafe { self.buffers.consume(id, completion.result().max(0) as usize, read) };
+        Ok(flow.unwrap_or(ControlFlow::Continue(())))
+    }
+}
+
+impl Driver for UringDriver {
+    fn receive(
+        &mut self,
+        mut handle: impl FnMut(&Endpoint, &mut [u8]) -> ControlFlow<()>,
+    ) -> io::Result<()> {
+        loop {
+            let mut harvest = 0;
+            while let Some(completion) = { self.ring.completion().next() } {
+                harvest += 1;
+                if self.complete(&completion, &mut handle)?.is_break() {
+                    return Ok(());
+                }
+            }
+            if harvest < LIKELY_MORE {
+                return Ok(());
+            }
+            self.enter(Some(Duration::ZERO))?;
+        }
+    }
+
+    fn send_and_wait<'a>(
+        &mut self,
+        datagrams: impl Iterator<Item = Outgoing<'a>>,
+        timeout: Option<Duration>,
+    ) -> io::Result<()> {
+        for (index, datagram) in datagrams.enumerate() {
+            if index % SEND_BATCH == 0 && index > 0 {
+                self.enter(Some(Duration::ZERO))?;
+            }
+            let (envelope, header) = &mut self.sends[index % SEND_BATCH];
+            *header = envelope.address(datagram);
+            // A full socket buffer must be a counted drop, and not a late, reordered retry.
+            let send = opcode::SendMsg::new(Fixed(datagram.to.listener.into()), header)
+                .flags(libc::MSG_DONTWAIT as u32)
+                .build();
+            // SAFETY: with MSG_DONTWAIT a send succeeds or fails while it is being submitted, which
+            // `enter` does before the slot is reused and before the datagrams' borrow ends.
+            unsafe { self.push(&send.flags(squeue::Flags::SKIP_SUCCESS).user_data(SEND)) };
+        }
+        self.enter(timeout)
+    }
+
+    fn take_send_failures(&mut self) -> u64 {
+        std::mem::take(&mut self.send_failures)
+    }
+}
+
+impl Drop for UringDriver {
+    /// A ring is torn down in the background, and would keep the port bound meanwhile.
+    fn drop(&mut self) {
+        let submitter = self.ring.submitter();
+        let _ = submitter.register_sync_cancel(None, CancelBuilder::any());
+        let _ = submitter.unregister_files();
+    }
+}

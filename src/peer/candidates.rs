@@ -1,0 +1,117 @@
+//! Which of another member's candidates are worth a probe.
+
+use std::net::{IpAddr, SocketAddr};
+
+/// This member's own addresses.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Whereabouts {
+    /// As the server sees it.
+    pub observed: SocketAddr,
+    /// As its host has them.
+    pub offered: Vec<SocketAddr>,
+}
+
+impl Whereabouts {
+    /// Those of `candidates` (the observed address first) that can plausibly be reached from here.
+    /// Members choose what they offer, so this also keeps them from aiming probes at services on
+    /// this host or at a LAN that they are not on.
+    pub fn plausible(&self, candidates: &[SocketAddr]) -> Vec<SocketAddr> {
+        let Some(their_observed) = candidates.first().map(SocketAddr::ip) else {
+            return Vec::new();
+        };
+        let observed = self.observed.ip();
+        let may_share_a_lan =
+            observed == their_observed || is_lan(observed) || is_lan(their_observed);
+
+        let mut plausible = Vec::new();
+        for &candidate in candidates {
+            let ip = candidate.ip();
+            let reachable = if ip.is_loopback() {
+                observed.is_loopback() && their_observed.is_loopback()
+            } else if is_lan(ip) {
+                // One address of each family says nothing about sharing a router.
+                let cannot_tell = observed.is_ipv4() != their_observed.is_ipv4();
+                may_share_a_lan || cannot_tell && self.own().any(|own| same_subnet(own, ip))
+            } else {
+                true
+            };
+            let has_family = self.own().any(|own| own.is_ipv4() == ip.is_ipv4());
+            if reachable && has_family && is_unicast(candidate) && !plausible.contains(&candidate) {
+                plausible.push(candidate);
+            }
+        }
+        plausible
+    }
+
+    fn own(&self) -> impl Iterator<Item = IpAddr> {
+        std::iter::once(&self.observed).chain(&self.offered).map(SocketAddr::ip)
+    }
+}
+
+/// Whether an address means something only on its own network.
+pub(super) fn is_lan(ip: IpAddr) -> bool {
+    match ip {
+        IpAddr::V4(ip) => {
+            let [first, second, ..] = ip.octets();
+            let carrier_grade = first == 100 && second & 0xc0 == 64;
+            ip.is_private() || ip.is_loopback() || carrier_grade
+        }
+        IpAddr::V6(ip) => ip.is_unique_local() || ip.is_loopback(),
+    }
+}
+
+/// Whether an address names one socket. Link-local ones are left out: they need a scope, and cloud
+/// hosts keep their metadata service there.
+pub(super) fn is_unicast(address: SocketAddr) -> bool {
+    let special = match address.ip() {
+        IpAddr::V4(ip) => ip.octets()[0] == 0 || ip.is_broadcast() || ip.is_link_local(),
+        IpAddr::V6(ip) => ip.is_unspecified() || ip.is_unicast_link_local(),
+    };
+    !special && !address.ip().is_multicast() && address.port() != 0
+}
+
+/// Assumes the usual /24 and /64.
+fn same_subnet(a: IpAddr, b: IpAddr) -> bool {
+    match (a, b) {
+        (IpAddr::V4(a), IpAddr::V4(b)) => a.to_bits() >> 8 == b.to_bits() >> 8,
+        (IpAddr::V6(a), IpAddr::V6(b)) => a.to_bits() >> 64 == b.to_bits() >> 64,
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn addresses(text: &str) -> Vec<SocketAddr> {
+        text.split_whitespace().map(|address| address.parse().unwrap()).collect()
+    }
+
+    fn probed(own: &str, theirs: &str) -> Vec<SocketAddr> {
+        let own = addresses(own);
+        Whereabouts { observed: own[0], offered: own[1..].to_vec() }.plausible(&addresses(theirs))
+    }
+
+    #[test]
+    fn a_private_address_is_probed_only_behind_the_same_router() {
+        let own = "203.0.113.1:1 192.168.1.2:1";
+        let housemate = "203.0.113.1:2 192.168.1.3:2";
+        assert_eq!(probed(own, housemate), addresses(housemate));
+        assert_eq!(probed(own, "203.0.113.9:2 192.168.1.3:2"), addresses("203.0.113.9:2"));
+    }
+
+    #[test]
+    fn housemates_who_dialled_different_families_try_their_shared_subnet() {
+        assert_eq!(
+            probed("203.0.113.1:1 192.168.1.2:1", "[2001:db8::1]:2 192.168.1.3:2 10.0.0.1:2"),
+            addresses("192.168.1.3:2"),
+        );
+    }
+
+    #[test]
+    fn nobody_can_point_probes_at_this_host_or_at_a_group() {
+        let claimed = "203.0.113.1:2 127.0.0.1:53 0.0.0.0:53 224.0.0.251:5353 255.255.255.255:9 \
+                       169.254.0.9:80 203.0.113.7:0 203.0.113.1:2";
+        assert_eq!(probed("203.0.113.1:1", claimed), addresses("203.0.113.1:2"));
+    }
+}

@@ -1,0 +1,28 @@
+//! A member of a room, free of I/O: datagrams and the time go in; datagrams, events and the next
+//! deadline come out. [`Client`](crate::Client) runs one on a thread; use [`Member`] itself to
+//! bring your own socket and loop.
+
+mod budget;
+mod candidates;
+mod dial;
+mod direct;
+mod error;
+mod event;
+mod hearing;
+mod held;
+mod keepalive;
+mod link;
+mod member;
+mod options;
+mod output;
+mod prober;
+mod remote;
+mod reporter;
+mod roster;
+mod rtt;
+
+pub use error::Error;
+pub use event::{Event, LeaveReason, MemberInfo, Path, RelayReason, Via};
+pub use member::Member;
+pub use options::Options;
+pub use output::Transmit;

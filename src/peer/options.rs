@@ -1,0 +1,58 @@
+//! How to join.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+/// Long enough for three round trips on a bad network, short enough for a person to wait.
+const DEFAULT_JOIN_TIMEOUT: Duration = Duration::from_secs(8);
+
+/// Which room to join, and how.
+///
+/// ```
+/// let options = pinhole::Options::room("lobby").name("Ada");
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Options {
+    pub(crate) room: String,
+    pub(crate) name: Option<String>,
+    pub(crate) relay_only: bool,
+    pub(crate) join_timeout: Duration,
+    pub(crate) bind: Option<SocketAddr>,
+}
+
+impl Options {
+    /// Joins the room of this name, creating it if need be. A name is 1 to 64 bytes without control
+    /// characters.
+    pub fn room(room: impl Into<String>) -> Options {
+        Options {
+            room: room.into(),
+            name: None,
+            relay_only: false,
+            join_timeout: DEFAULT_JOIN_TIMEOUT,
+            bind: None,
+        }
+    }
+
+    /// The name that others see, unique in the room. Without one, a random name is made up.
+    pub fn name(self, name: impl Into<String>) -> Options {
+        Options { name: Some(name.into()), ..self }
+    }
+
+    /// Sends and receives everything through the server, which tells nobody this member's address.
+    pub fn relay_only(self, relay_only: bool) -> Options {
+        Options { relay_only, ..self }
+    }
+
+    /// How long to try before giving up with [`Error::NoAnswer`](crate::Error::NoAnswer); 8 seconds
+    /// unless set, and at most a day.
+    pub fn join_timeout(self, join_timeout: Duration) -> Options {
+        Options { join_timeout: join_timeout.min(Duration::from_secs(86_400)), ..self }
+    }
+
+    /// The local address of a [`Client`](crate::Client)'s socket. Without one it takes any free
+    /// port on every address.
+    pub fn bind(self, address: SocketAddr) -> Options {
+        Options { bind: Some(address), ..self }
+    }
+}

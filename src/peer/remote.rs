@@ -1,0 +1,78 @@
+//! One other member of the room.
+
+use std::time::Duration;
+
+use super::direct::Direct;
+use super::output::Output;
+use super::{Event, MemberInfo, Path, RelayReason, Via};
+use crate::crypto::ReplayWindow;
+use crate::drops::Dropped;
+use crate::wire::{Echo, Parcel, Profile};
+
+pub(super) struct Remote {
+    pub profile: Profile,
+    /// `None` if either member is relay-only.
+    pub direct: Option<Box<Direct>>,
+    /// Its message numbers. A relayed copy may trail a direct one by 4,032 messages.
+    seen: ReplayWindow<64>,
+}
+
+impl Remote {
+    pub fn new(profile: Profile, direct: Option<Box<Direct>>) -> Remote {
+        Remote { profile, direct, seen: ReplayWindow::default() }
+    }
+
+    /// Gives the game the message in a parcel, unless a copy has come before.
+    pub fn deliver(&mut self, via: Via, parcel: &[u8], out: &mut Output) {
+        match Parcel::decode(parcel) {
+            Ok(Some(parcel)) if self.seen.accept(parcel.number) => {
+                out.emit(Event::Message {
+                    from: self.profile.id,
+                    via,
+                    data: parcel.message.into(),
+                });
+            }
+            Ok(Some(_)) => out.drops.count(Dropped::Duplicate),
+            Ok(None) => out.drops.count(Dropped::Unexpected),
+            Err(malformed) => out.drops.count(malformed.into()),
+        }
+    }
+
+    /// What this member hears of the other.
+    pub fn echo(&self) -> Option<Echo> {
+        self.direct.as_ref()?.hearing.echo()
+    }
+
+    pub fn via(&self) -> Via {
+        let address = self.direct.as_ref().and_then(|direct| direct.prober.address());
+        if address.is_some() { Via::Direct } else { Via::Relay }
+    }
+
+    pub fn path(&self, relay_only: bool, server_rtt: Duration) -> Path {
+        let direct = self.direct.as_deref();
+        let address = direct.and_then(|direct| direct.prober.address());
+        let reason = match direct {
+            Some(direct) => direct.prober.reason(),
+            None if relay_only => RelayReason::RelayOnly,
+            None if self.profile.relay_only => RelayReason::PeerRelayOnly,
+            None => RelayReason::Unreachable,
+        };
+        let through_server = server_rtt + Duration::from_millis(self.profile.rtt_ms.into());
+        Path {
+            via: self.via(),
+            address,
+            reason: address.is_none().then_some(reason),
+            rtt: direct.and_then(Direct::rtt).unwrap_or(through_server),
+        }
+    }
+
+    pub fn info(&self, path: Path) -> MemberInfo {
+        let heard = self.echo().is_some_and(|echo| echo.counts);
+        MemberInfo {
+            id: self.profile.id,
+            name: self.profile.name.as_str().to_owned(),
+            path,
+            incoming: if heard { Via::Direct } else { Via::Relay },
+        }
+    }
+}

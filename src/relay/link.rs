@@ -1,0 +1,38 @@
+//! What a shard keeps for one member.
+
+use std::num::NonZeroU16;
+
+use crate::crypto::{Opener, Sealer};
+use crate::handoff::{Endpoint, NewLink};
+use crate::wire::{LinkId, ROUTE_TABLES, Seat, SlotSet};
+
+/// `repr(C)` keeps the small fields, which fan-out reads for every recipient, in one cache line.
+#[repr(C)]
+pub(super) struct Link {
+    /// The outbox entry, counted from 1, that this member's next frame joins.
+    pub open: Option<NonZeroU16>,
+    pub seat: Seat,
+    pub id: LinkId,
+    /// Ticks since the last authentic datagram.
+    pub silent_ticks: u8,
+    pub endpoint: Endpoint,
+    pub sealer: Sealer,
+    pub opener: Opener,
+    /// `relay_to` as of the last few updates, indexed by update number.
+    pub routes: [SlotSet; ROUTE_TABLES],
+}
+
+impl From<NewLink> for Link {
+    fn from(new: NewLink) -> Link {
+        Link {
+            open: None,
+            seat: new.seat,
+            id: new.id,
+            silent_ticks: 0,
+            endpoint: new.endpoint,
+            sealer: Sealer::new(new.keys.down, 0),
+            opener: Opener::new(new.keys.up),
+            routes: Default::default(),
+        }
+    }
+}

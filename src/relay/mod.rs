@@ -1,0 +1,11 @@
+//! A shard: the links and route tables of some rooms, fan-out and bundling. No I/O.
+//!
+//! Forwarding allocates nothing, takes no lock and reads no clock.
+
+mod link;
+mod outbox;
+mod room;
+mod shard;
+
+pub use outbox::Batch;
+pub use shard::{Shard, ShardStats};

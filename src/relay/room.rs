@@ -1,0 +1,48 @@
+//! The links of one room, by slot.
+
+use super::link::Link;
+use crate::handoff::RoomIndex;
+use crate::wire::Slot;
+
+/// Where a link is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Place {
+    pub room: RoomIndex,
+    pub slot: Slot,
+}
+
+#[derive(Default)]
+pub(super) struct Room {
+    links: Vec<Option<Box<Link>>>,
+}
+
+impl Room {
+    #[inline]
+    pub fn link(&mut self, slot: Slot) -> Option<&mut Link> {
+        self.links.get_mut(usize::from(slot))?.as_deref_mut()
+    }
+
+    pub fn links(&mut self) -> impl Iterator<Item = &mut Link> {
+        self.links.iter_mut().filter_map(|link| link.as_deref_mut())
+    }
+
+    /// Seats a link, and gives back the one that it replaces.
+    pub fn insert(&mut self, link: Link) -> Option<Box<Link>> {
+        let slot = usize::from(link.seat.slot);
+        if slot >= self.links.len() {
+            self.links.resize_with(slot + 1, || None);
+        }
+        self.links[slot].replace(Box::new(link))
+    }
+
+    /// Frees a slot and strikes it from every route, so that its next occupant gets nothing that
+    /// was meant for this one.
+    pub fn remove(&mut self, slot: Slot) -> Option<Box<Link>> {
+        let removed = self.links.get_mut(usize::from(slot))?.take();
+        self.links().flat_map(|link| &mut link.routes).for_each(|route| route.remove(slot));
+        if self.links.iter().all(Option::is_none) {
+            *self = Room::default();
+        }
+        removed
+    }
+}

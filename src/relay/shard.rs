@@ -1,0 +1,266 @@
+//! The packet path: authenticate, look up the route, copy to each recipient.
+
+use hashbrown::HashMap;
+
+use super::link::Link;
+use super::outbox::{Batch, Outbox};
+use super::room::{Place, Room};
+use crate::drops::{Dropped, Drops, screen};
+use crate::handoff::{Command, Endpoint, NewLink, Notice};
+use crate::wire::{
+    CloseCode, Frame, Header, Kind, LinkId, MAX_FRAMES, ROUTE_TABLES, Report, Seat, Seats, SlotSet,
+    frames,
+};
+
+/// A member that is silent for this many seconds has left: 30 s of being offline, after up to 4 s
+/// between keepalives, and some time to get back in touch.
+const TIMEOUT_TICKS: u8 = 40;
+
+/// Notices that may wait to be taken. More are dropped.
+const MAX_NOTICES: usize = 4096;
+
+/// What a shard has done since it started, and what it holds now.
+#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
+pub struct ShardStats {
+    /// Links held now.
+    pub members: usize,
+    /// Datagrams received, whatever became of them.
+    pub datagrams_in: u64,
+    /// Datagrams handed to the driver.
+    pub datagrams_out: u64,
+    /// Their bytes, without IP and UDP headers.
+    pub bytes_out: u64,
+    /// Batches of at least one datagram.
+    pub batches: u64,
+    /// Messages that members sent to be relayed.
+    pub uploads: u64,
+    /// Copies of those messages.
+    pub deliveries: u64,
+    /// Frames and timeouts passed to the control thread. Messages never are.
+    pub notices: u64,
+    /// Drops by reason.
+    #[serde(skip)]
+    pub drops: Drops,
+}
+
+/// Forwards for the rooms that the control thread has given it.
+///
+/// Datagrams and commands go in until [`is_full`](Self::is_full) or until there are no more; then
+/// [`flush`](Self::flush) gives the datagrams to send.
+pub struct Shard {
+    index: usize,
+    /// The server chooses the ids, so the fast unkeyed hasher is safe.
+    places: HashMap<LinkId, Place>,
+    rooms: Vec<Room>,
+    outbox: Outbox,
+    notices: Vec<(LinkId, Notice)>,
+    stats: ShardStats,
+}
+
+impl Shard {
+    /// An empty shard with this index, counted from 0.
+    pub fn new(index: usize) -> Shard {
+        Shard {
+            index,
+            places: HashMap::new(),
+            rooms: Vec::new(),
+            outbox: Outbox::new(),
+            notices: Vec::new(),
+            stats: ShardStats::default(),
+        }
+    }
+
+    /// Whether the shard should be flushed before it handles anything more.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.outbox.is_full()
+    }
+
+    /// Handles one received datagram, decrypting it in place.
+    ///
+    /// # Panics
+    /// May panic if the shard [`is_full`](Self::is_full).
+    #[inline]
+    pub fn handle_datagram(&mut self, from: &Endpoint, datagram: &mut [u8]) {
+        self.stats.datagrams_in += 1;
+        if let Err(reason) = self.receive(from, datagram) {
+            self.stats.drops.count(reason);
+        }
+    }
+
+    fn receive(&mut self, _from: &Endpoint, datagram: &mut [u8]) -> Result<(), Dropped> {
+        if screen(datagram)? != Kind::Link {
+            return Err(Dropped::Misdirected);
+        }
+        let header = Header::decode(datagram)?;
+        let id = LinkId(header.id);
+        if id.shard() != self.index {
+            return Err(Dropped::Misdirected);
+        }
+        let place = *self.places.get(&id).ok_or(Dropped::UnknownId)?;
+        let link = self.link(place);
+        let opened = link.opener.open(header, datagram)?;
+        link.silent_ticks = 0;
+        let sender = link.seat;
+
+        for frame in frames(opened.frames) {
+            match frame? {
+                Frame::Broadcast { table, parcel } => {
+                    let relay_to = self.link(place).routes[usize::from(table)];
+                    self.fan_out(place, sender, relay_to, parcel)?;
+                }
+                Frame::SendTo { to, parcel } => {
+                    let recipients = self.still_seated(place, to);
+                    self.fan_out(place, sender, recipients, parcel)?;
+                }
+                Frame::Ping(stamp) => self.send(place, &Frame::pong(stamp)),
+                Frame::Report(body) => self.notify(id, Notice::Report(Report::decode(body)?)),
+                Frame::UpdateAck { number, parts } => {
+                    self.notify(id, Notice::UpdateAck { number, parts });
+                }
+                Frame::Close { .. } => self.notify(id, Notice::Gone(CloseCode::LEFT)),
+                Frame::Padding(_) => {}
+                _ => self.stats.drops.count(Dropped::Unexpected),
+            }
+        }
+        Ok(())
+    }
+
+    /// Step 6: copies one upload to its recipients and nobody else.
+    #[inline]
+    fn fan_out(
+        &mut self,
+        place: Place,
+        sender: Seat,
+        recipients: SlotSet,
+        parcel: &[u8],
+    ) -> Result<(), Dropped> {
+        let len = Frame::RELAYED_OVERHEAD + parcel.len();
+        if len > MAX_FRAMES {
+            return Err(Dropped::Oversized);
+        }
+        let prefix = Frame::relayed_prefix(sender, parcel.len());
+        let room = &mut self.rooms[place.room as usize];
+        self.stats.uploads += 1;
+        for slot in recipients {
+            let Some(recipient) = room.link(slot) else { continue };
+            let frame = self.outbox.reserve(Place { slot, ..place }, recipient, len);
+            let (start, rest) = frame.split_at_mut(Frame::RELAYED_OVERHEAD);
+            start.copy_from_slice(&prefix);
+            rest.copy_from_slice(parcel);
+            self.stats.deliveries += 1;
+        }
+        Ok(())
+    }
+
+    /// The named seats that others still occupy, each once.
+    fn still_seated(&mut self, sender: Place, named: Seats<'_>) -> SlotSet {
+        let room = &mut self.rooms[sender.room as usize];
+        let mut slots = SlotSet::default();
+        for seat in named.iter().filter(|seat| seat.slot != sender.slot) {
+            match room.link(seat.slot) {
+                Some(link) if link.seat == seat => slots.insert(seat.slot),
+                _ => self.stats.drops.count(Dropped::RecipientGone),
+            }
+        }
+        slots
+    }
+
+    /// Carries out one command of the control thread.
+    ///
+    /// # Panics
+    /// May panic if the shard [`is_full`](Self::is_full).
+    pub fn handle_command(&mut self, command: Command) {
+        match command {
+            Command::Add(link) => self.add(*link),
+            Command::Route { link, update, relay_to } => {
+                let place = self.places[&link];
+                self.link(place).routes[update as usize % ROUTE_TABLES] = relay_to;
+            }
+            Command::Send { link, frames } => self.send(self.places[&link], &frames),
+            Command::Remove { link, code } => {
+                let place = self.places[&link];
+                self.send(place, &Frame::Close { code, text: b"" }.encode());
+                let removed = self.rooms[place.room as usize].remove(place.slot);
+                self.forget(removed);
+            }
+            Command::Tick => self.tick(),
+        }
+    }
+
+    fn add(&mut self, new: NewLink) {
+        let room = new.room as usize;
+        if room >= self.rooms.len() {
+            self.rooms.resize_with(room + 1, Room::default);
+        }
+        self.places.insert(new.id, Place { room: new.room, slot: new.seat.slot });
+        let replaced = self.rooms[room].insert(new.into());
+        self.forget(replaced);
+    }
+
+    fn forget(&mut self, link: Option<Box<Link>>) {
+        if let Some(mut link) = link {
+            self.outbox.seal(&mut link);
+            self.places.remove(&link.id);
+        }
+    }
+
+    fn tick(&mut self) {
+        let mut silent = Vec::new();
+        for link in self.rooms.iter_mut().flat_map(Room::links) {
+            link.silent_ticks = link.silent_ticks.saturating_add(1);
+            if link.silent_ticks > TIMEOUT_TICKS {
+                silent.push(link.id);
+            }
+        }
+        for id in silent {
+            self.notify(id, Notice::Gone(CloseCode::TIMED_OUT));
+        }
+    }
+
+    #[inline]
+    fn link(&mut self, place: Place) -> &mut Link {
+        self.rooms[place.room as usize].link(place.slot).expect("`places` names seated links")
+    }
+
+    fn send(&mut self, place: Place, frames: &[u8]) {
+        let link = self.rooms[place.room as usize].link(place.slot).expect("the link is seated");
+        self.outbox.reserve(place, link, frames.len()).copy_from_slice(frames);
+    }
+
+    fn notify(&mut self, link: LinkId, notice: Notice) {
+        if self.notices.len() < MAX_NOTICES {
+            self.stats.notices += 1;
+            self.notices.push((link, notice));
+        } else {
+            self.stats.drops.count(Dropped::ControlBusy);
+        }
+    }
+
+    /// Takes what the control thread should hear.
+    pub fn take_notices(&mut self) -> impl ExactSizeIterator<Item = (LinkId, Notice)> {
+        self.notices.drain(..)
+    }
+
+    /// Seals what is waiting, lends it to `send`, and starts a new batch.
+    pub fn flush<T>(&mut self, send: impl FnOnce(Batch<'_>) -> T) -> T {
+        let stats = &mut self.stats;
+        self.outbox.flush(&mut self.rooms, |batch| {
+            let datagrams = batch.iter().len() as u64;
+            stats.datagrams_out += datagrams;
+            stats.batches += u64::from(datagrams > 0);
+            stats.bytes_out += batch.iter().map(|out| out.bytes.len() as u64).sum::<u64>();
+            send(batch)
+        })
+    }
+
+    /// Counts drops that happened around the shard, in its driver or its queues.
+    pub fn count_drops(&mut self, reason: Dropped, count: u64) {
+        self.stats.drops.add(reason, count);
+    }
+
+    /// The counters.
+    pub fn stats(&self) -> ShardStats {
+        ShardStats { members: self.places.len(), ..self.stats }
+    }
+}

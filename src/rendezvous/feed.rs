@@ -1,0 +1,206 @@
+//! The acknowledged stream of updates to one member.
+//!
+//! One update is in flight at a time. What changes meanwhile gathers for the next, so a slow member
+//! gets fewer, larger updates.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::wire::{Frame, MAX_MEMBERS, MemberId, Record, Slot, SlotSet};
+
+/// Roster changes that wait before those that cancel out are dropped. This many of the largest
+/// still fit in the 256 parts of one update.
+const MAX_WAITING: usize = 3 * MAX_MEMBERS;
+
+/// The wait for an acknowledgement is two round trips and this, for jitter and scheduling.
+const RESEND_MARGIN: Duration = Duration::from_millis(60);
+
+/// The wait doubles up to this, so that a member who comes back is current within a second.
+const MAX_RESEND_WAIT: Duration = Duration::from_secs(1);
+
+/// What happened to a member of the roster.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Happened {
+    Joined,
+    Changed,
+    Left,
+}
+
+/// A roster change, encoded once for all who must hear of it.
+pub(super) struct Change {
+    happened: Happened,
+    member: MemberId,
+    slot: Slot,
+    record: Vec<u8>,
+}
+
+impl Change {
+    pub fn new(happened: Happened, member: MemberId, slot: Slot, record: &Record) -> Arc<Change> {
+        let mut bytes = Vec::new();
+        record.put(&mut bytes);
+        Arc::new(Change { happened, member, slot, record: bytes })
+    }
+}
+
+struct InFlight {
+    records: Vec<u8>,
+    unacknowledged: SlotSet,
+    /// Slots whose occupant this update changes.
+    reseated: SlotSet,
+    wait: Duration,
+    resend_at: Instant,
+}
+
+#[derive(Default)]
+pub(super) struct Feed {
+    /// The number of the update in flight, or else of the next.
+    number: u32,
+    /// Kept in order and not merged: whoever joins, speaks and leaves at once is still introduced.
+    waiting: Vec<Arc<Change>>,
+    /// The members whose echo of this one has changed.
+    stale_routes: SlotSet,
+    in_flight: Option<Box<InFlight>>,
+}
+
+impl Feed {
+    pub fn push(&mut self, change: Arc<Change>) {
+        if change.happened == Happened::Left {
+            self.stale_routes.remove(change.slot);
+        }
+        self.waiting.push(change);
+        if self.waiting.len() > MAX_WAITING {
+            self.compact();
+        }
+    }
+
+    /// Leaves one change for each member, and none for those who came and went: at most two for
+    /// each slot.
+    fn compact(&mut self) {
+        let mut kept: Vec<Arc<Change>> = Vec::new();
+        for change in self.waiting.drain(..) {
+            let Some(index) = kept.iter().position(|earlier| earlier.member == change.member)
+            else {
+                kept.push(change);
+                continue;
+            };
+            match (kept.remove(index).happened, change.happened) {
+                (Happened::Joined, Happened::Left) => {}
+                (Happened::Joined, _) => kept.push(Arc::new(Change {
+                    happened: Happened::Joined,
+                    record: change.record.clone(),
+                    ..*change
+                })),
+                _ => kept.push(change),
+            }
+        }
+        self.waiting = kept;
+    }
+
+    pub fn mark_route(&mut self, receiver: Slot) {
+        self.stale_routes.insert(receiver);
+    }
+
+    /// Whether [`start`](Self::start) has something to send.
+    pub fn is_ready(&self) -> bool {
+        self.in_flight.is_none() && !(self.waiting.is_empty() && self.stale_routes.is_empty())
+    }
+
+    /// Puts all that is waiting in flight, due at once, and gives the update's number.
+    pub fn start(&mut self, now: Instant, rtt: Duration, route: impl Fn(Slot) -> Record) -> u32 {
+        let reseated = reseated(&self.waiting);
+        let mut records = Vec::new();
+        for change in std::mem::take(&mut self.waiting) {
+            records.extend_from_slice(&change.record);
+        }
+        for receiver in std::mem::take(&mut self.stale_routes) {
+            route(receiver).put(&mut records);
+        }
+        self.in_flight = Some(Box::new(InFlight {
+            unacknowledged: (0..=last_part(&records)).collect(),
+            records,
+            reseated,
+            wait: (2 * rtt + RESEND_MARGIN).min(MAX_RESEND_WAIT),
+            resend_at: now,
+        }));
+        self.number
+    }
+
+    /// If it is time, gives `send` each unacknowledged part as a frame, and says when to ask again.
+    pub fn send_due(&mut self, now: Instant, mut send: impl FnMut(Vec<u8>)) -> Option<Instant> {
+        let update = self.in_flight.as_mut().filter(|update| update.resend_at <= now)?;
+        let last = last_part(&update.records);
+        for (part, bytes) in (0..=last).zip(update.records.chunks(Frame::UPDATE_PART_LEN)) {
+            if update.unacknowledged.contains(part) {
+                send(Frame::Update { number: self.number, part, last, bytes }.encode());
+            }
+        }
+        update.resend_at = now + update.wait;
+        update.wait = (2 * update.wait).min(MAX_RESEND_WAIT);
+        Some(update.resend_at)
+    }
+
+    pub fn acknowledge(&mut self, number: u32, parts: impl IntoIterator<Item = u8>) {
+        let Some(update) = self.in_flight.as_mut().filter(|_| number == self.number) else {
+            return;
+        };
+        parts.into_iter().for_each(|part| update.unacknowledged.remove(part));
+        if update.unacknowledged.is_empty() {
+            self.in_flight = None;
+            self.number = self.number.wrapping_add(1);
+        }
+    }
+
+    /// Whether this is the last update that the member has acknowledged.
+    pub fn is_latest_acknowledged(&self, number: u32) -> bool {
+        number.wrapping_add(1) == self.number
+    }
+
+    /// The slots about whose occupant the member may still be mistaken.
+    pub fn unsettled(&self) -> SlotSet {
+        let mut slots = reseated(&self.waiting);
+        slots.extend(self.in_flight.iter().flat_map(|update| update.reseated));
+        slots
+    }
+}
+
+fn reseated(changes: &[Arc<Change>]) -> SlotSet {
+    let changes = changes.iter();
+    changes
+        .filter(|change| change.happened != Happened::Changed)
+        .map(|change| change.slot)
+        .collect()
+}
+
+fn last_part(records: &[u8]) -> u8 {
+    let parts = records.len().div_ceil(Frame::UPDATE_PART_LEN);
+    u8::try_from(parts - 1).expect("`MAX_WAITING` bounds an update")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wire::CloseCode;
+
+    fn change(happened: Happened, member: u64) -> Arc<Change> {
+        let id = MemberId(member);
+        Change::new(happened, id, 1, &Record::Left { id, code: CloseCode::LEFT })
+    }
+
+    #[test]
+    fn a_silent_members_backlog_is_bounded_and_keeps_what_it_must_learn() {
+        let mut feed = Feed::default();
+        feed.push(change(Happened::Left, 1));
+        feed.push(change(Happened::Joined, 2));
+        for visitor in 10..10_000 {
+            for happened in [Happened::Joined, Happened::Changed, Happened::Left] {
+                feed.push(change(happened, visitor));
+                assert!(feed.waiting.len() <= MAX_WAITING);
+            }
+            feed.push(change(Happened::Changed, 2));
+        }
+        feed.compact();
+
+        let kept: Vec<_> = feed.waiting.iter().map(|kept| (kept.happened, kept.member.0)).collect();
+        assert!(kept == [(Happened::Left, 1), (Happened::Joined, 2)]);
+    }
+}

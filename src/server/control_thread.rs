@@ -1,0 +1,92 @@
+//! The control thread: socket 0, and the queues to and from the shards.
+
+use std::io;
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+use crossbeam_channel::Receiver;
+
+use super::mailbox::Mailbox;
+use super::shard_thread::ShardMail;
+use crate::LeaveReason;
+use crate::drops::Dropped;
+use crate::handoff::{Endpoint, Notice, Outgoing};
+use crate::net::Driver;
+use crate::rendezvous::{Output, Rendezvous, RoomEvent};
+use crate::wire::LinkId;
+
+/// Handshake datagrams handled before reports get their turn again: at most a few milliseconds.
+const HANDSHAKES_PER_TURN: usize = 16;
+
+pub(super) enum ControlMail {
+    Notice(LinkId, Notice),
+    /// Looks at the rooms on behalf of another thread.
+    Query(Box<dyn FnOnce(&Rendezvous) + Send>),
+    Stop,
+}
+
+pub(super) struct ControlThread {
+    pub rendezvous: Rendezvous,
+    pub mail: Receiver<ControlMail>,
+    pub shards: Vec<Mailbox<ShardMail>>,
+}
+
+impl ControlThread {
+    pub fn run(mut self, mut driver: impl Driver) -> io::Result<()> {
+        loop {
+            // Mail that arrives meanwhile comes with a wake-up of its own.
+            for mail in self.mail.try_iter().take(self.mail.len()) {
+                match mail {
+                    ControlMail::Notice(link, notice) => {
+                        self.rendezvous.handle_notice(link, notice)
+                    }
+                    ControlMail::Query(query) => query(&self.rendezvous),
+                    ControlMail::Stop => return Ok(()),
+                }
+            }
+            let (now, mut handled) = (Instant::now(), 0);
+            driver.receive(|from, datagram| {
+                self.rendezvous.handle_datagram(now, from, datagram);
+                handled += 1;
+                match handled == HANDSHAKES_PER_TURN {
+                    true => ControlFlow::Break(()),
+                    false => ControlFlow::Continue(()),
+                }
+            })?;
+            self.rendezvous.advance(Instant::now());
+
+            let answers = self.dispatch();
+            let answers = answers.iter().map(|(to, bytes)| Outgoing { to, bytes });
+            let timeout = self.rendezvous.deadline().saturating_duration_since(Instant::now());
+            driver.send_and_wait(answers, Some(timeout))?;
+            self.rendezvous.count_drops(Dropped::SendFailed, driver.take_send_failures());
+        }
+    }
+
+    /// Passes on commands and events, and gives the datagrams to send.
+    fn dispatch(&mut self) -> Vec<(Endpoint, Vec<u8>)> {
+        let (mut answers, mut to_wake) = (Vec::new(), Vec::new());
+        while let Some(output) = self.rendezvous.poll_output() {
+            match output {
+                Output::Transmit(to, bytes) => answers.push((to, bytes)),
+                Output::Command(shard, command) => {
+                    self.shards[shard].post(ShardMail::Command(command));
+                    if !to_wake.contains(&shard) {
+                        to_wake.push(shard);
+                    }
+                }
+                Output::Event(event) => log(&event),
+            }
+        }
+        to_wake.into_iter().for_each(|shard| self.shards[shard].wake());
+        answers
+    }
+}
+
+/// Names are logged quoted and escaped.
+fn log(RoomEvent { room, member, address, left }: &RoomEvent) {
+    match left.map(LeaveReason::from_code) {
+        None => tracing::info!(?room, ?member, %address, "joined"),
+        Some(reason) => tracing::info!(?room, ?member, %address, reason = %reason.as_str(), "left"),
+    }
+}

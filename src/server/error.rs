@@ -1,0 +1,58 @@
+//! Why a server cannot start or go on.
+
+use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+/// Why a server cannot start or go on. Each message names the cause and the cure.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ServerError {
+    /// A setting is out of its range.
+    #[error("{0} must be from 1 to {1}")]
+    Setting(&'static str, usize),
+    /// A UDP address cannot be bound.
+    #[error("cannot listen on UDP {0}: {cure}", cure = bind_cure(.1, "--listen"))]
+    Listen(SocketAddr, io::Error),
+    /// The admin address cannot be bound.
+    #[error("cannot serve the admin routes on {0}: {cure}", cure = bind_cure(.1, "--admin"))]
+    Admin(SocketAddr, io::Error),
+    /// The key file cannot be read or written.
+    #[error("cannot use the key file {0:?}: {1}; choose a writable directory with --state-dir")]
+    KeyFile(PathBuf, io::Error),
+    /// The key file holds something else than a key.
+    #[error(
+        "{0:?} does not hold a key of 64 hexadecimal digits; restore it, or delete it to get a new key"
+    )]
+    BadKey(PathBuf),
+    /// io_uring was asked for and cannot be had.
+    #[error("{why}; use --io mmsg or --io auto", why = why_no_uring(.0))]
+    Uring(io::Error),
+    /// The system refused a thread, a descriptor or memory.
+    #[error("cannot start: {0}; raise the process's limits or lower --shards")]
+    Resources(#[from] io::Error),
+    /// One of the server's threads has died.
+    #[error("the thread {0} has died: {1}; start the server again")]
+    Died(String, String),
+}
+
+fn bind_cure(error: &io::Error, flag: &str) -> String {
+    let cause = match error.kind() {
+        io::ErrorKind::AddrInUse => "the port is in use, perhaps by another pinhole; stop that or",
+        io::ErrorKind::AddrNotAvailable => "this host does not have that address;",
+        io::ErrorKind::PermissionDenied => "ports below 1024 need privilege;",
+        _ => &format!("{error};"),
+    };
+    format!("{cause} choose another with {flag}")
+}
+
+pub(super) fn why_no_uring(error: &io::Error) -> String {
+    let cause = match error.raw_os_error() {
+        Some(libc::EPERM | libc::EACCES) => "is forbidden here, as in most containers",
+        Some(libc::ENOSYS) => "is missing from this kernel or hidden by a sandbox",
+        Some(libc::EINVAL) => "is too old here: Linux 6.1 is needed",
+        Some(libc::ENOMEM) => "is over the locked-memory limit (ulimit -l)",
+        _ => "cannot be set up",
+    };
+    format!("io_uring {cause} ({error})")
+}

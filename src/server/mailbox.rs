@@ -1,0 +1,54 @@
+//! A bounded queue into a thread that sleeps in its driver.
+
+use std::io;
+
+use crossbeam_channel::{Receiver, Sender, TrySendError};
+
+use crate::net::Waker;
+
+/// Enough for one change in a full room, twice told, from each of several rooms at once.
+const CAPACITY: usize = 4096;
+
+/// The sending side. Posting does not wake the thread: post a burst, then [`wake`](Self::wake).
+pub(super) struct Mailbox<T> {
+    queue: Sender<T>,
+    pub waker: Waker,
+}
+
+impl<T> Clone for Mailbox<T> {
+    fn clone(&self) -> Self {
+        Mailbox { queue: self.queue.clone(), waker: self.waker.clone() }
+    }
+}
+
+impl<T> Mailbox<T> {
+    pub fn new() -> io::Result<(Mailbox<T>, Receiver<T>)> {
+        let (queue, receiver) = crossbeam_channel::bounded(CAPACITY);
+        Ok((Mailbox { queue, waker: Waker::new()? }, receiver))
+    }
+
+    /// Waits while the queue is full. Shards never call this, so two threads cannot wait for each
+    /// other. Mail for a thread that has ended is discarded.
+    pub fn post(&self, mail: T) {
+        if let Err(TrySendError::Full(mail)) = self.queue.try_send(mail) {
+            self.wake();
+            let _ = self.queue.send(mail);
+            self.wake();
+        }
+    }
+
+    /// Says whether there was room.
+    pub fn try_post(&self, mail: T) -> bool {
+        self.queue.try_send(mail).is_ok()
+    }
+
+    pub fn wake(&self) {
+        self.waker.wake();
+    }
+
+    /// Posts one piece of mail and wakes the thread.
+    pub fn deliver(&self, mail: T) {
+        self.post(mail);
+        self.wake();
+    }
+}

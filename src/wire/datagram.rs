@@ -1,0 +1,181 @@
+//! The outside of a datagram: everything that travels unencrypted.
+
+use bytes::{Buf, BufMut};
+
+use super::{Malformed, take_array};
+
+/// The protocol version, in the high four bits of every datagram's first byte.
+pub const VERSION: u8 = 1;
+
+/// Where the kernel's steering program finds the shard of a link datagram.
+pub const SHARD_OFFSET: usize = 1;
+
+/// Bytes before the ciphertext of a sealed datagram.
+pub const HEADER_LEN: usize = 9;
+
+/// A hello is padded to this, which is more than any answer to it, so answers cannot amplify.
+pub const MIN_HELLO: usize = 128;
+
+/// Bytes in an address cookie.
+pub const COOKIE_LEN: usize = 16;
+
+/// The server's stateless proof that a client can receive at its address.
+pub type Cookie = [u8; COOKIE_LEN];
+
+/// A client's random name for one handshake. Answers echo it, which off-path senders cannot.
+pub type Attempt = u64;
+
+/// What a datagram is: the low four bits of its first byte.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Kind {
+    /// Client to server: the first Noise message.
+    Hello = 1,
+    /// Server to client: repeat the hello with this cookie.
+    Retry = 2,
+    /// Server to client: the second Noise message.
+    Reply = 3,
+    /// Client to server: the third Noise message, which holds the join request.
+    Finish = 4,
+    /// Sealed frames between a member and the server.
+    Link = 5,
+    /// Sealed frames between two members.
+    Direct = 6,
+    /// Server to client: the hello's version is not spoken here.
+    Versions = 15,
+}
+
+impl Kind {
+    /// The first byte of a datagram of this kind.
+    pub const fn first_byte(self) -> u8 {
+        VERSION << 4 | self as u8
+    }
+
+    /// The kind that a first byte names, if it is of this version and known.
+    pub fn from_first_byte(byte: u8) -> Option<Kind> {
+        use Kind::*;
+        [Link, Direct, Hello, Retry, Reply, Finish, Versions]
+            .into_iter()
+            .find(|kind| kind.first_byte() == byte)
+    }
+}
+
+/// Names a link: the shard, counted from 1, in the high byte, and 24 random bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LinkId(pub u32);
+
+impl LinkId {
+    /// The id under which a join is refused: no link was made.
+    pub const NONE: LinkId = LinkId(0);
+
+    /// An id on the shard with this index, counted from 0.
+    pub fn new(shard: usize, random: u32) -> LinkId {
+        LinkId((shard as u32 + 1) << 24 | random >> 8)
+    }
+
+    /// The index of the link's shard, counted from 0. Out of range for [`LinkId::NONE`].
+    pub fn shard(self) -> usize {
+        ((self.0 >> 24) as usize).wrapping_sub(1)
+    }
+}
+
+/// The header of a sealed datagram, which the tag also covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Header {
+    /// [`Kind::Link`] or [`Kind::Direct`].
+    pub kind: Kind,
+    /// The link id or the path id.
+    pub id: u32,
+    /// The low 32 bits of the sender's counter.
+    pub counter: u32,
+}
+
+impl Header {
+    /// The header as it travels.
+    #[inline]
+    pub fn encode(self) -> [u8; HEADER_LEN] {
+        let mut bytes = [0; HEADER_LEN];
+        bytes[0] = self.kind.first_byte();
+        bytes[1..5].copy_from_slice(&self.id.to_be_bytes());
+        bytes[5..].copy_from_slice(&self.counter.to_be_bytes());
+        bytes
+    }
+
+    /// Reads the header of a sealed datagram.
+    #[inline]
+    pub fn decode(mut datagram: &[u8]) -> Result<Header, Malformed> {
+        let kind = Kind::from_first_byte(datagram.try_get_u8()?)
+            .filter(|kind| matches!(kind, Kind::Link | Kind::Direct))
+            .ok_or(Malformed("kind"))?;
+        Ok(Header { kind, id: datagram.try_get_u32()?, counter: datagram.try_get_u32()? })
+    }
+}
+
+/// The body of a datagram that belongs to a handshake.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each variant is described by its `Kind`")]
+pub enum Handshake<'a> {
+    Hello { cookie: Cookie, ephemeral: [u8; 32] },
+    Retry { cookie: Cookie },
+    Reply { noise: &'a [u8] },
+    Finish { noise: &'a [u8] },
+    Versions { lowest: u8, highest: u8 },
+}
+
+impl<'a> Handshake<'a> {
+    /// The whole datagram.
+    pub fn encode(self, attempt: Attempt) -> Vec<u8> {
+        let start = |kind: Kind| {
+            let mut out = vec![kind.first_byte(), 0];
+            out.put_u64(attempt);
+            out
+        };
+        match self {
+            Handshake::Hello { cookie, ephemeral } => {
+                let mut out = [&start(Kind::Hello)[..], &cookie, &ephemeral].concat();
+                out.resize(MIN_HELLO, 0);
+                out
+            }
+            Handshake::Retry { cookie } => [&start(Kind::Retry)[..], &cookie].concat(),
+            Handshake::Reply { noise } => [&start(Kind::Reply), noise].concat(),
+            Handshake::Finish { noise } => [&start(Kind::Finish), noise].concat(),
+            Handshake::Versions { lowest, highest } => {
+                [&start(Kind::Versions)[..], &[lowest, highest]].concat()
+            }
+        }
+    }
+
+    /// Reads a whole datagram.
+    pub fn decode(datagram: &'a [u8]) -> Result<(Attempt, Handshake<'a>), Malformed> {
+        let mut input = datagram;
+        let first = input.try_get_u8()?;
+        let _shard = input.try_get_u8()?;
+        let attempt = input.try_get_u64()?;
+        // A refusal is understood whichever version wrote it.
+        let is_refusal = first & 0x0f == Kind::Versions as u8;
+        let kind = if is_refusal { Some(Kind::Versions) } else { Kind::from_first_byte(first) };
+        let body = match kind {
+            Some(Kind::Hello) if datagram.len() >= MIN_HELLO => Handshake::Hello {
+                cookie: take_array(&mut input)?,
+                ephemeral: take_array(&mut input)?,
+            },
+            Some(Kind::Hello) => return Err(Malformed("hello padding")),
+            Some(Kind::Retry) => Handshake::Retry { cookie: take_array(&mut input)? },
+            Some(Kind::Reply) => Handshake::Reply { noise: input },
+            Some(Kind::Finish) => Handshake::Finish { noise: input },
+            Some(Kind::Versions) => {
+                Handshake::Versions { lowest: input.try_get_u8()?, highest: input.try_get_u8()? }
+            }
+            _ => return Err(Malformed("kind")),
+        };
+        Ok((attempt, body))
+    }
+}
+
+/// The attempt of a hello in some other version. Every version keeps these ten bytes and the
+/// minimum length, so that any server can refuse any client.
+pub fn hello_of_another_version(datagram: &[u8]) -> Option<Attempt> {
+    let [first, 0, rest @ ..] = datagram else { return None };
+    let is_hello = first & 0x0f == Kind::Hello as u8 && datagram.len() >= MIN_HELLO;
+    (is_hello && first >> 4 != VERSION).then(|| (&mut &*rest).get_u64())
+}

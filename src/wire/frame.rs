@@ -1,0 +1,208 @@
+//! Frames: the plaintext of a sealed datagram is one or more of them.
+
+use bytes::{Buf, BufMut};
+
+use super::{MAX_FRAMES, Malformed, Probe, Seat, SlotSet, TLV_HEADER_LEN, take, tlv};
+
+const PADDING: u8 = 0;
+const PING: u8 = 1;
+const PONG: u8 = 2;
+const CLOSE: u8 = 3;
+const BROADCAST: u8 = 4;
+const LAST_BROADCAST: u8 = BROADCAST + ROUTE_TABLES as u8 - 1;
+const SEND_TO: u8 = 8;
+const RELAYED: u8 = 9;
+const DIRECT: u8 = 10;
+const PROBE: u8 = 11;
+const UPDATE: u8 = 12;
+const UPDATE_ACK: u8 = 13;
+const REPORT: u8 = 14;
+const REPORT_ACK: u8 = 15;
+
+/// How many of a sender's successive routes the relay keeps. A broadcast says which one its sender
+/// held, so a route can change under packets in flight without losing or doubling any.
+pub const ROUTE_TABLES: usize = 4;
+
+/// Why a link ends or a join is refused. Unknown codes are legal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CloseCode(pub u8);
+
+impl CloseCode {
+    /// The member chose to leave.
+    pub const LEFT: CloseCode = CloseCode(0);
+    /// The server heard nothing from the member for too long.
+    pub const TIMED_OUT: CloseCode = CloseCode(1);
+    /// The room has as many members as it may.
+    pub const ROOM_FULL: CloseCode = CloseCode(2);
+    /// Another member of the room has that name.
+    pub const NAME_TAKEN: CloseCode = CloseCode(3);
+    /// The server could not make sense of the join request.
+    pub const BAD_REQUEST: CloseCode = CloseCode(4);
+    /// The server has as many members as it may.
+    pub const SERVER_FULL: CloseCode = CloseCode(5);
+}
+
+/// A list of seats, still in its wire form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Seats<'a>(&'a [u8]);
+
+impl<'a> Seats<'a> {
+    /// Splits seats into as few lists as fit in one datagram each beside a parcel.
+    pub fn in_lists(
+        seats: impl IntoIterator<Item = Seat>,
+        parcel_len: usize,
+        mut each: impl FnMut(Seats<'_>),
+    ) {
+        let bytes: Vec<u8> = seats.into_iter().flat_map(Seat::to_bytes).collect();
+        let per_list = (MAX_FRAMES - TLV_HEADER_LEN - 1 - parcel_len) / Seat::LEN;
+        bytes.chunks(per_list.min(255) * Seat::LEN).for_each(|list| each(Seats(list)));
+    }
+
+    /// The seats in the list.
+    #[inline]
+    pub fn iter(self) -> impl Iterator<Item = Seat> + 'a {
+        let (seats, _) = self.0.as_chunks();
+        seats.iter().map(|&[slot, generation]| Seat { slot, generation })
+    }
+}
+
+/// One frame. Parcels and reports stay as bytes, because the relay passes them on unread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each field is described with its variant")]
+pub enum Frame<'a> {
+    /// This many bytes that mean nothing. Frames of unknown types are read as padding.
+    Padding(usize),
+    /// Asks for a pong with the same stamp.
+    Ping(u32),
+    /// Answers a ping.
+    Pong(u32),
+    /// Ends the link or refuses the join. The text is UTF-8, for people.
+    Close { code: CloseCode, text: &'a [u8] },
+    /// To the server: copy this to the `relay_to` of the update whose number ends in `table`.
+    Broadcast { table: u8, parcel: &'a [u8] },
+    /// To the server: copy this to these members.
+    SendTo { to: Seats<'a>, parcel: &'a [u8] },
+    /// From the server: this came from that member.
+    Relayed { from: Seat, parcel: &'a [u8] },
+    /// Between members.
+    Direct { parcel: &'a [u8] },
+    /// Between members.
+    Probe(Probe),
+    /// From the server: part `part` of `0..=last` of the records of update `number`.
+    Update { number: u32, part: u8, last: u8, bytes: &'a [u8] },
+    /// To the server: these parts of that update have arrived.
+    UpdateAck { number: u32, parts: SlotSet },
+    /// To the server: an encoded [`Report`](super::Report).
+    Report(&'a [u8]),
+    /// From the server: the report with this number has arrived.
+    ReportAck(u32),
+}
+
+impl<'a> Frame<'a> {
+    /// Bytes that a relayed frame adds to its parcel.
+    pub const RELAYED_OVERHEAD: usize = TLV_HEADER_LEN + Seat::LEN;
+
+    /// Bytes of records in each but the last part of an update.
+    pub const UPDATE_PART_LEN: usize = MAX_FRAMES - TLV_HEADER_LEN - 6;
+
+    /// The start of a [`Frame::Relayed`], for the relay, which writes frames in place.
+    #[inline]
+    pub fn relayed_prefix(from: Seat, parcel_len: usize) -> [u8; Frame::RELAYED_OVERHEAD] {
+        let [high, low] = tlv::header(RELAYED, Seat::LEN + parcel_len);
+        [high, low, from.slot, from.generation]
+    }
+
+    /// An encoded [`Frame::Pong`], for the relay, which does not allocate.
+    pub fn pong(stamp: u32) -> [u8; TLV_HEADER_LEN + 4] {
+        let ([high, low], [a, b, c, d]) = (tlv::header(PONG, 4), stamp.to_be_bytes());
+        [high, low, a, b, c, d]
+    }
+
+    /// Appends the frame.
+    pub fn put(&self, out: &mut Vec<u8>) {
+        match *self {
+            Frame::Padding(len) => tlv::put(out, PADDING, |out| out.put_bytes(0, len)),
+            Frame::Ping(stamp) => tlv::put(out, PING, |out| out.put_u32(stamp)),
+            Frame::Pong(stamp) => out.put_slice(&Frame::pong(stamp)),
+            Frame::Close { code, text } => tlv::put(out, CLOSE, |out| {
+                out.put_u8(code.0);
+                out.put_u8(text.len() as u8);
+                out.put_slice(text);
+            }),
+            Frame::Broadcast { table, parcel } => {
+                tlv::put(out, BROADCAST + table, |out| out.put_slice(parcel));
+            }
+            Frame::SendTo { to, parcel } => tlv::put(out, SEND_TO, |out| {
+                out.put_u8((to.0.len() / Seat::LEN) as u8);
+                out.put_slice(to.0);
+                out.put_slice(parcel);
+            }),
+            Frame::Relayed { from, parcel } => {
+                out.put_slice(&Frame::relayed_prefix(from, parcel.len()));
+                out.put_slice(parcel);
+            }
+            Frame::Direct { parcel } => tlv::put(out, DIRECT, |out| out.put_slice(parcel)),
+            Frame::Probe(probe) => tlv::put(out, PROBE, |out| probe.put(out)),
+            Frame::Update { number, part, last, bytes } => tlv::put(out, UPDATE, |out| {
+                out.put_u32(number);
+                out.put_slice(&[part, last]);
+                out.put_slice(bytes);
+            }),
+            Frame::UpdateAck { number, parts } => tlv::put(out, UPDATE_ACK, |out| {
+                out.put_u32(number);
+                parts.put(out);
+            }),
+            Frame::Report(body) => tlv::put(out, REPORT, |out| out.put_slice(body)),
+            Frame::ReportAck(number) => tlv::put(out, REPORT_ACK, |out| out.put_u32(number)),
+        }
+    }
+
+    /// The frame on its own.
+    pub fn encode(&self) -> Vec<u8> {
+        let mut out = Vec::new();
+        self.put(&mut out);
+        out
+    }
+
+    #[inline]
+    fn decode(kind: u8, mut body: &'a [u8]) -> Result<Frame<'a>, Malformed> {
+        let body = &mut body;
+        Ok(match kind {
+            PING => Frame::Ping(body.try_get_u32()?),
+            PONG => Frame::Pong(body.try_get_u32()?),
+            CLOSE => {
+                let code = CloseCode(body.try_get_u8()?);
+                let len = body.try_get_u8()?;
+                Frame::Close { code, text: take(body, len.into())? }
+            }
+            BROADCAST..=LAST_BROADCAST => {
+                Frame::Broadcast { table: kind - BROADCAST, parcel: body }
+            }
+            SEND_TO => {
+                let count = usize::from(body.try_get_u8()?);
+                Frame::SendTo { to: Seats(take(body, count * Seat::LEN)?), parcel: body }
+            }
+            RELAYED => Frame::Relayed { from: Seat::take(body)?, parcel: body },
+            DIRECT => Frame::Direct { parcel: body },
+            PROBE => Frame::Probe(Probe::take(body)?),
+            UPDATE => Frame::Update {
+                number: body.try_get_u32()?,
+                part: body.try_get_u8()?,
+                last: body.try_get_u8()?,
+                bytes: body,
+            },
+            UPDATE_ACK => {
+                Frame::UpdateAck { number: body.try_get_u32()?, parts: SlotSet::take(body)? }
+            }
+            REPORT => Frame::Report(body),
+            REPORT_ACK => Frame::ReportAck(body.try_get_u32()?),
+            _ => Frame::Padding(body.len()),
+        })
+    }
+}
+
+/// The frames of a datagram's plaintext.
+#[inline]
+pub fn frames(plaintext: &[u8]) -> impl Iterator<Item = Result<Frame<'_>, Malformed>> {
+    tlv::items(plaintext).map(|item| item.and_then(|(kind, body)| Frame::decode(kind, body)))
+}

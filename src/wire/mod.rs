@@ -1,0 +1,77 @@
+//! Datagram and frame formats, as `docs/protocol.md` specifies them. Nothing here holds state.
+//!
+//! Integers are big-endian. Parsers ignore bytes after the fields they know, which is how formats
+//! grow without breaking shipped games.
+
+mod address;
+mod datagram;
+mod frame;
+mod heard;
+mod join;
+mod name;
+mod parcel;
+mod probe;
+mod record;
+mod report;
+mod seat;
+mod tlv;
+
+pub use address::{MAX_OFFERED, canonical};
+pub use datagram::{
+    Attempt, COOKIE_LEN, Cookie, HEADER_LEN, Handshake, Header, Kind, LinkId, MIN_HELLO,
+    SHARD_OFFSET, VERSION, hello_of_another_version,
+};
+pub use frame::{CloseCode, Frame, ROUTE_TABLES, Seats, frames};
+pub use heard::{Echo, Heard, Token};
+pub use join::Join;
+pub use name::{MAX_NAME, Name, NameError};
+pub use parcel::Parcel;
+pub use probe::Probe;
+pub use record::{MemberId, Profile, Record, records};
+pub use report::Report;
+pub use seat::{MAX_MEMBERS, Seat, Slot, SlotSet};
+pub use tlv::TLV_HEADER_LEN;
+
+/// The port that a server listens on unless told otherwise.
+pub const DEFAULT_PORT: u16 = 7840;
+
+/// IPv6's minimum MTU of 1,280 less the IPv6 and UDP headers, so that nothing is fragmented.
+pub const MAX_DATAGRAM: usize = 1232;
+
+/// Bytes of the AES-GCM tag that ends every sealed datagram.
+pub const TAG_LEN: usize = 16;
+
+/// Bytes of frames that fit in one sealed datagram.
+pub const MAX_FRAMES: usize = MAX_DATAGRAM - HEADER_LEN - TAG_LEN;
+
+/// The longest unreliable message, in bytes. It always travels in one datagram.
+pub const MAX_MESSAGE: usize = 1100;
+
+/// An X25519 public key.
+pub type PublicKey = [u8; 32];
+
+/// The bytes do not follow the format; the text names the part that is wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("malformed {0}")]
+pub struct Malformed(pub &'static str);
+
+impl From<bytes::TryGetError> for Malformed {
+    fn from(_: bytes::TryGetError) -> Self {
+        Malformed("length")
+    }
+}
+
+fn take<'a>(input: &mut &'a [u8], len: usize) -> Result<&'a [u8], Malformed> {
+    input.split_off(..len).ok_or(Malformed("length"))
+}
+
+fn take_array<const N: usize>(input: &mut &[u8]) -> Result<[u8; N], Malformed> {
+    let mut array = [0; N];
+    bytes::Buf::try_copy_to_slice(input, &mut array)?;
+    Ok(array)
+}
+
+/// A duration as the wire's saturating count of milliseconds.
+pub fn millis(duration: std::time::Duration) -> u16 {
+    u16::try_from(duration.as_millis()).unwrap_or(u16::MAX)
+}

@@ -1,0 +1,146 @@
+//! The changes to a member's roster and route, of which an update is a list.
+
+use std::net::SocketAddr;
+
+use bytes::{Buf, BufMut};
+
+use super::address::{put_address, put_addresses, take_address, take_addresses};
+use super::join::RELAY_ONLY;
+use super::{
+    CloseCode, Echo, MAX_OFFERED, Malformed, Name, PublicKey, Seat, Slot, take_array, tlv,
+};
+
+const WELCOME: u8 = 1;
+const MEMBER: u8 = 2;
+const LEFT: u8 = 3;
+const ROUTE: u8 = 4;
+
+/// Identifies a member for as long as it is in the room. It is random, and the same for everyone.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct MemberId(pub u64);
+
+impl std::fmt::Display for MemberId {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{:016x}", self.0)
+    }
+}
+
+impl std::fmt::Debug for MemberId {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "MemberId({self})")
+    }
+}
+
+/// What the members of a room know about one of them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Profile {
+    /// Its number on the wire.
+    pub seat: Seat,
+    /// Its id for the game.
+    pub id: MemberId,
+    /// The key from which the keys of its direct paths are derived.
+    pub path_key: PublicKey,
+    /// Whether it takes no part in probing. If so it has no candidates.
+    pub relay_only: bool,
+    /// Its round-trip time to the server.
+    pub rtt_ms: u16,
+    /// Its name, unique in the room.
+    pub name: Name,
+    /// The address that the server sees, then those that it offered.
+    pub candidates: Vec<SocketAddr>,
+}
+
+/// One change.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Record {
+    /// Who the recipient is.
+    Welcome {
+        /// Its number on the wire.
+        seat: Seat,
+        /// Its id for the game.
+        id: MemberId,
+        /// Its address as the server sees it.
+        observed: SocketAddr,
+    },
+    /// Another member is in the room, or its profile has changed.
+    Member(Profile),
+    /// Another member is gone.
+    Left {
+        /// Who.
+        id: MemberId,
+        /// Why.
+        code: CloseCode,
+    },
+    /// What another member hears of the recipient.
+    Route {
+        /// The other member.
+        slot: Slot,
+        /// Unless this counts, that member is in the recipient's `relay_to`.
+        echo: Option<Echo>,
+    },
+}
+
+impl Record {
+    /// Appends the record.
+    pub fn put(&self, out: &mut Vec<u8>) {
+        match self {
+            Record::Welcome { seat, id, observed } => tlv::put(out, WELCOME, |out| {
+                out.put_slice(&seat.to_bytes());
+                out.put_u64(id.0);
+                put_address(out, *observed);
+            }),
+            Record::Member(profile) => tlv::put(out, MEMBER, |out| {
+                out.put_slice(&profile.seat.to_bytes());
+                out.put_u64(profile.id.0);
+                out.put_slice(&profile.path_key);
+                out.put_u8(if profile.relay_only { RELAY_ONLY } else { 0 });
+                out.put_u16(profile.rtt_ms);
+                profile.name.put(out);
+                put_addresses(out, &profile.candidates);
+            }),
+            Record::Left { id, code } => tlv::put(out, LEFT, |out| {
+                out.put_u64(id.0);
+                out.put_u8(code.0);
+            }),
+            Record::Route { slot, echo } => tlv::put(out, ROUTE, |out| {
+                out.put_u8(*slot);
+                out.put_u32(Echo::to_wire(*echo));
+            }),
+        }
+    }
+
+    fn decode(kind: u8, mut body: &[u8]) -> Result<Option<Record>, Malformed> {
+        let body = &mut body;
+        Ok(Some(match kind {
+            WELCOME => Record::Welcome {
+                seat: Seat::take(body)?,
+                id: MemberId(body.try_get_u64()?),
+                observed: take_address(body)?,
+            },
+            MEMBER => Record::Member(Profile {
+                seat: Seat::take(body)?,
+                id: MemberId(body.try_get_u64()?),
+                path_key: take_array(body)?,
+                relay_only: body.try_get_u8()? & RELAY_ONLY != 0,
+                rtt_ms: body.try_get_u16()?,
+                name: Name::take(body)?,
+                candidates: take_addresses(body, 1 + MAX_OFFERED)?,
+            }),
+            LEFT => Record::Left {
+                id: MemberId(body.try_get_u64()?),
+                code: CloseCode(body.try_get_u8()?),
+            },
+            ROUTE => Record::Route {
+                slot: body.try_get_u8()?,
+                echo: Echo::from_wire(body.try_get_u32()?),
+            },
+            _ => return Ok(None),
+        }))
+    }
+}
+
+/// The known records of a whole update.
+pub fn records(update: &[u8]) -> impl Iterator<Item = Result<Record, Malformed>> {
+    tlv::items(update)
+        .filter_map(|item| item.and_then(|(kind, body)| Record::decode(kind, body)).transpose())
+}
