@@ -1,0 +1,111 @@
+//! A member's events on standard output, for a person or as JSON.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+
+use pinhole::{Event, LeaveReason, MemberId, Path};
+use serde_json::{Value, json};
+
+pub struct Printer {
+    json: bool,
+    names: HashMap<MemberId, String>,
+}
+
+impl Printer {
+    pub fn new(json: bool) -> Printer {
+        Printer { json, names: HashMap::new() }
+    }
+
+    /// Prints one line and flushes it.
+    pub fn print(&mut self, event: &Event) -> io::Result<()> {
+        match event {
+            Event::MemberJoined { id, name, .. } => drop(self.names.insert(*id, name.clone())),
+            Event::MemberLeft { id, .. } => drop(self.names.remove(id)),
+            _ => {}
+        }
+        let line = match self.json {
+            true => self.object(event).map(|object| object.to_string()),
+            false => self.sentence(event).map(|sentence| harmless(&sentence)),
+        };
+        let mut stdout = io::stdout().lock();
+        line.map_or(Ok(()), |line| writeln!(stdout, "{line}").and_then(|()| stdout.flush()))
+    }
+
+    fn object(&self, event: &Event) -> Option<Value> {
+        Some(match event {
+            Event::Joined { id, room, name, .. } => {
+                json!({"event": "joined", "room": room, "name": name, "id": id.to_string()})
+            }
+            Event::MemberJoined { id, name, .. } => {
+                json!({"event": "member_joined", "name": name, "id": id.to_string()})
+            }
+            Event::MemberLeft { id, name, reason, .. } => json!({
+                "event": "member_left", "name": name, "id": id.to_string(), "reason": reason.as_str(),
+            }),
+            Event::Path { to, path, .. } => json!({
+                "event": "path",
+                "to": self.names[to],
+                "via": path.via.to_string(),
+                "rtt_ms": path.rtt.as_micros() as f64 / 1000.0,
+                "address": path.address,
+                "reason": path.reason.map(|reason| reason.as_str()),
+            }),
+            Event::Message { from, via, data, .. } => {
+                let mut message = json!({
+                    "event": "message",
+                    "from": self.names[from],
+                    "via": via.to_string(),
+                    "text": String::from_utf8_lossy(data),
+                });
+                if str::from_utf8(data).is_err() {
+                    message["hex"] = hex::encode(data).into();
+                }
+                message
+            }
+            Event::ServerLost => json!({"event": "server_lost"}),
+            Event::ServerBack => json!({"event": "server_back"}),
+            _ => return None,
+        })
+    }
+
+    fn sentence(&self, event: &Event) -> Option<String> {
+        Some(match event {
+            Event::Joined { room, name, .. } => format!("* joined {room} as {name}"),
+            Event::MemberJoined { name, .. } => format!("* {name} is here"),
+            Event::MemberLeft { name, reason, .. } => match reason {
+                LeaveReason::Left => format!("* {name} left"),
+                LeaveReason::TimedOut => format!("* {name} timed out"),
+                _ => format!("* {name} was removed"),
+            },
+            Event::Path { to, path, .. } => format!("* to {}: {}", self.names[to], describe(path)),
+            Event::Message { from, via, data, .. } => {
+                format!("<{}> [{via}] {}", self.names[from], String::from_utf8_lossy(data))
+            }
+            Event::ServerLost => "* the server does not answer; only direct paths deliver".into(),
+            Event::ServerBack => "* the server answers again".into(),
+            _ => return None,
+        })
+    }
+}
+
+fn describe(path: &Path) -> String {
+    let detail = match (path.address, path.reason) {
+        (Some(address), _) => address.to_string(),
+        (_, reason) => reason.map(|reason| reason.to_string()).unwrap_or_default(),
+    };
+    format!("{} ({detail}), round trip {:.1} ms", path.via, path.rtt.as_secs_f64() * 1000.0)
+}
+
+/// Spells out the characters with which a stranger could steer a terminal or reorder a line.
+fn harmless(text: &str) -> String {
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().fold(String::new(), |mut harmless, c| {
+        if steers(c) && c != '\t' {
+            harmless.extend(c.escape_default());
+        } else {
+            harmless.push(c);
+        }
+        harmless
+    })
+}

@@ -1,0 +1,74 @@
+//! `pinhole serve`
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Context;
+use pinhole::DEFAULT_PORT;
+use pinhole::server::{Config, Io, Server};
+
+use super::local_address;
+
+const DEFAULT_ADMIN_PORT: u16 = 7841;
+
+#[derive(clap::Args)]
+pub struct Serve {
+    /// UDP address to serve; may be repeated [default: port 7840 of every address, IPv4 and IPv6]
+    #[arg(long, value_name = "ADDR", value_parser = listen_address)]
+    listen: Vec<SocketAddr>,
+    /// HTTP address of /healthz, /rooms and /stats
+    #[arg(long, value_name = "ADDR", value_parser = admin_address, default_value = "127.0.0.1:7841")]
+    admin: SocketAddr,
+    /// How shards move datagrams
+    #[arg(long, value_enum, default_value_t)]
+    io: Io,
+    /// Forwarding threads [default: one for each core]
+    #[arg(long, value_name = "N")]
+    shards: Option<usize>,
+    /// The most members in one room [default: 255]
+    #[arg(long, value_name = "N")]
+    room_size: Option<usize>,
+    /// Where the server's key is kept [default: $XDG_STATE_HOME/pinhole or ~/.local/state/pinhole]
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+    /// The least severe messages to log: error, warn, info or debug
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: tracing::Level,
+}
+
+impl Serve {
+    pub fn run(self) -> anyhow::Result<()> {
+        let logs = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
+        logs.with_max_level(self.log_level).log_internal_errors(false).init();
+
+        let state_dir = self.state_dir.or_else(default_state_dir);
+        let mut config =
+            Config::new(state_dir.context("there is no home directory; pass --state-dir")?);
+        config.listen = self.listen;
+        config.admin = Some(self.admin);
+        config.io = self.io;
+        config.shards = self.shards.unwrap_or(config.shards);
+        config.room_size = self.room_size.unwrap_or(config.room_size);
+
+        let server = Arc::new(Server::start(&config)?);
+        let running = Arc::downgrade(&server);
+        ctrlc::set_handler(move || running.upgrade().iter().for_each(|server| server.interrupt()))?;
+        server.wait()?;
+        tracing::info!("stopping");
+        Ok(())
+    }
+}
+
+fn default_state_dir() -> Option<PathBuf> {
+    let xdg = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+    Some(xdg.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("pinhole"))
+}
+
+fn listen_address(text: &str) -> Result<SocketAddr, String> {
+    local_address(text, (Ipv6Addr::UNSPECIFIED, DEFAULT_PORT).into())
+}
+
+fn admin_address(text: &str) -> Result<SocketAddr, String> {
+    local_address(text, (Ipv4Addr::LOCALHOST, DEFAULT_ADMIN_PORT).into())
+}
