@@ -65,7 +65,7 @@ mod tests {
         let mut inbox = Inbox::default();
         inbox.push(message(0));
         inbox.push(Event::ServerLost);
-        (1..MAX_MESSAGES).for_each(|number| drop(inbox.push(message(number))));
+        (1..MAX_MESSAGES).for_each(|number| _ = inbox.push(message(number)));
         inbox.push(Event::ServerBack);
         assert!(matches!(inbox.push(message(MAX_MESSAGES)), Pushed::DisplacedMessage));
 

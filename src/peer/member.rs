@@ -20,9 +20,9 @@ use crate::wire::{
 /// Addresses of the server that are tried at once.
 const MAX_SERVER_ADDRESSES: usize = 8;
 
-/// News of a leave must not overtake the last message, so it waits for the slowest round trip and
-/// this margin, up to a limit that a quitting game can bear.
-const SETTLE_MARGIN: Duration = Duration::from_millis(25);
+/// News of a leave must not overtake the last message, so it waits for the slowest path and this
+/// margin for jitter, up to a limit that a quitting game can bear.
+const SETTLE_MARGIN: Duration = Duration::from_millis(50);
 const MAX_SETTLE: Duration = Duration::from_millis(500);
 
 /// How long a leave is repeated before the server is left to notice by itself.
@@ -193,8 +193,8 @@ impl Member {
         if self.closed || self.leaving.is_some() {
             return;
         }
-        let slowest = self.members().iter().map(|member| member.path.rtt).max();
-        let settle = slowest.map_or(Duration::ZERO, |rtt| (rtt + SETTLE_MARGIN).min(MAX_SETTLE));
+        let settle = self.roster.longest_flight(MAX_SETTLE) + SETTLE_MARGIN;
+        let settle = if self.roster.len() == 0 { Duration::ZERO } else { settle.min(MAX_SETTLE) };
         let send_at = self.last_message_at.map_or(now, |sent| now.max(sent + settle));
         // Once the join request has gone, the server may have seated this member: wait and tell it.
         let requested = self.dial.as_mut().is_none_or(|dial| dial.pending_link().is_some());

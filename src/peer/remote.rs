@@ -57,13 +57,26 @@ impl Remote {
             None if self.profile.relay_only => RelayReason::PeerRelayOnly,
             None => RelayReason::Unreachable,
         };
-        let through_server = server_rtt + Duration::from_millis(self.profile.rtt_ms.into());
         Path {
             via: self.via(),
             address,
             reason: address.is_none().then_some(reason),
-            rtt: direct.and_then(Direct::rtt).unwrap_or(through_server),
+            rtt: direct.and_then(Direct::rtt).unwrap_or(self.relayed_rtt(server_rtt)),
         }
+    }
+
+    fn relayed_rtt(&self, server_rtt: Duration) -> Duration {
+        server_rtt + Duration::from_millis(self.profile.rtt_ms.into())
+    }
+
+    /// The longest that a recent message may take, by either way. A path that is direct in this
+    /// direction only has not been measured.
+    pub fn flight(&self, server_rtt: Duration) -> Option<Duration> {
+        let direct = match self.via() {
+            Via::Direct => self.direct.as_ref()?.rtt()?,
+            Via::Relay => Duration::ZERO,
+        };
+        Some(direct.max(self.relayed_rtt(server_rtt)))
     }
 
     pub fn info(&self, path: Path) -> MemberInfo {

@@ -116,6 +116,13 @@ impl Roster {
             .collect()
     }
 
+    /// How long a message may still be on its way to anyone; `unknown` where that cannot be told.
+    pub fn longest_flight(&self, unknown: Duration) -> Duration {
+        let remotes = self.remotes.iter().flatten();
+        let flights = remotes.map(|remote| remote.flight(self.own.server_rtt).unwrap_or(unknown));
+        flights.max().unwrap_or_default()
+    }
+
     fn remote(&self, slot: Slot) -> Option<&Remote> {
         self.remotes.get(usize::from(slot))?.as_deref()
     }

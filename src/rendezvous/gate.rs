@@ -75,7 +75,9 @@ impl Gate {
         match screen(datagram)? {
             // Steering sends a link datagram here only if it names no shard.
             Kind::Link => {
-                return Err(Header::decode(datagram).map_or_else(Into::into, |_| Dropped::UnknownId));
+                return Err(
+                    Header::decode(datagram).map_or_else(Into::into, |_| Dropped::UnknownId)
+                );
             }
             Kind::Hello | Kind::Finish => {}
             _ => return Err(Dropped::Unexpected),

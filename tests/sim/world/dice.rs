@@ -1,0 +1,48 @@
+//! Seeded chance, and running a scenario over many seeds.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use pinhole::crypto::Random;
+
+pub struct Dice(pub Random);
+
+impl Dice {
+    pub fn new(seed: u64) -> Dice {
+        Dice(Random::from_seed(seed))
+    }
+
+    pub fn chance(&mut self, probability: f64) -> bool {
+        probability > 0.0 && f64::from(self.0.u32()) < probability * 2_f64.powi(32)
+    }
+
+    pub fn within(&mut self, range: Range<usize>) -> usize {
+        range.start + self.0.u64() as usize % range.len()
+    }
+
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.within(0..choices.len())]
+    }
+
+    pub fn up_to(&mut self, most: Duration) -> Duration {
+        Duration::from_micros(self.0.u64() % (most.as_micros() as u64 + 1))
+    }
+}
+
+/// Runs the scenario for seeds `0..count`, or only for the one in `PINHOLE_SEED`.
+pub fn for_seeds(count: u64, scenario: impl Fn(u64)) {
+    struct Replay(u64);
+    impl Drop for Replay {
+        fn drop(&mut self) {
+            if std::thread::panicking() {
+                let test = std::thread::current().name().unwrap_or_default().to_owned();
+                eprintln!("replay with: PINHOLE_SEED={} cargo test --test sim {test}", self.0);
+            }
+        }
+    }
+    let only = std::env::var("PINHOLE_SEED").ok().map(|seed| seed.parse::<u64>().unwrap());
+    for seed in only.map_or(0..count, |seed| seed..seed + 1) {
+        let _replay = Replay(seed);
+        scenario(seed);
+    }
+}

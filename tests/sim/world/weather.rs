@@ -1,0 +1,43 @@
+//! What the internet does to a datagram.
+
+use std::time::Duration;
+
+use super::Dice;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Weather {
+    /// One way.
+    pub delay: Duration,
+    /// Added to each datagram at random, up to this much.
+    pub jitter: Duration,
+    pub loss: f64,
+    pub duplication: f64,
+    /// The share of datagrams that are held back by up to `HOLD_BACK`, and so overtaken.
+    pub reordering: f64,
+}
+
+const HOLD_BACK: Duration = Duration::from_millis(300);
+
+impl Weather {
+    pub const fn calm(delay_ms: u64) -> Weather {
+        Weather {
+            delay: Duration::from_millis(delay_ms),
+            jitter: Duration::ZERO,
+            loss: 0.0,
+            duplication: 0.0,
+            reordering: 0.0,
+        }
+    }
+
+    /// After how long each copy of a datagram arrives: none, one or two of them.
+    pub fn arrivals(&self, dice: &mut Dice) -> impl Iterator<Item = Duration> + use<> {
+        let copies =
+            if dice.chance(self.loss) { 0 } else { 1 + usize::from(dice.chance(self.duplication)) };
+        let mut delay = || {
+            let held =
+                if dice.chance(self.reordering) { dice.up_to(HOLD_BACK) } else { Duration::ZERO };
+            self.delay + dice.up_to(self.jitter) + held
+        };
+        [(copies > 0).then(&mut delay), (copies > 1).then(&mut delay)].into_iter().flatten()
+    }
+}
