@@ -1,0 +1,56 @@
+//! Packet loss on demand.
+
+use std::ops::Bound;
+
+use crate::taps::{Action, Scope, Tap, udp_payload};
+use crate::{Host, Lab};
+
+/// Spares ICMPv6, without which neighbours could not find each other in either direction.
+const UDP_OR_TCP: &str = "meta l4proto { udp, tcp }";
+
+impl Lab {
+    /// Drops all UDP and TCP from `from` to `to`, and nothing in the other direction.
+    pub fn cut(&self, from: &Host, to: &Host) {
+        self.impose(direction(from, to), UDP_OR_TCP.to_owned());
+    }
+
+    /// Drops each UDP or TCP packet from `from` to `to` with this chance.
+    pub fn drop_percent(&self, from: &Host, to: &Host, percent: u8) {
+        assert!((1..100).contains(&percent), "natlab: a loss is 1 to 99%, not {percent}%");
+        let unlucky = format!("{UDP_OR_TCP} numgen random mod 100 < {percent}");
+        self.impose(direction(from, to), unlucky);
+    }
+
+    /// Drops the UDP datagrams from `from` to `to` that carry more than `payload` bytes.
+    pub fn drop_larger_than(&self, from: &Host, to: &Host, payload: u16) {
+        self.impose(direction(from, to), udp_payload((Bound::Excluded(payload), Bound::Unbounded)));
+    }
+
+    /// Lifts every cut, loss and size limit from `from` to `to`.
+    pub fn restore(&self, from: &Host, to: &Host) {
+        self.lift(direction(from, to));
+    }
+
+    /// Drops all UDP to and from `host`, right at its cable. TCP still passes.
+    pub fn block_udp(&self, host: &Host) {
+        self.impose(Scope::ToOrFrom(host.id), udp_payload(..));
+    }
+
+    /// Undoes [`block_udp`](Self::block_udp).
+    pub fn unblock_udp(&self, host: &Host) {
+        self.lift(Scope::ToOrFrom(host.id));
+    }
+
+    fn impose(&self, scope: Scope, condition: String) {
+        let tap = Tap { scope, condition, action: Action::Drop };
+        self.network.switches.change_taps(|taps| taps.add(tap));
+    }
+
+    fn lift(&self, scope: Scope) {
+        self.network.switches.change_taps(|taps| taps.lift_drops(scope));
+    }
+}
+
+fn direction(from: &Host, to: &Host) -> Scope {
+    Scope::Direction { from: from.id, to: to.id }
+}

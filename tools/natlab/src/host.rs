@@ -1,0 +1,115 @@
+//! A host: the namespace in which the programs under test run.
+
+use std::ffi::OsStr;
+use std::net::{Ipv4Addr, Ipv6Addr};
+use std::process::Command;
+use std::sync::atomic::Ordering;
+use std::sync::{Mutex, MutexGuard};
+
+use crate::Site;
+use crate::cable::{self, Plug};
+use crate::namespace::Namespace;
+use crate::station::HostId;
+use crate::subnet::Subnet;
+
+const INTERFACE: &str = "eth0";
+
+/// The IP versions in which a host has an address and a route.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stack {
+    /// IPv4 alone.
+    Ipv4,
+    /// IPv6 alone.
+    Ipv6,
+    /// Both.
+    Dual,
+}
+
+/// A machine with a loopback interface and one cable.
+pub struct Host {
+    pub(crate) id: HostId,
+    name: String,
+    stack: Stack,
+    namespace: Namespace,
+    site: Mutex<Site>,
+}
+
+impl Host {
+    pub(crate) fn new(site: &Site, name: &str, stack: Stack) -> Self {
+        let switches = &site.network.switches;
+        let host = Self {
+            id: HostId::new(site.network.hosts_made.fetch_add(1, Ordering::Relaxed) + 1),
+            name: name.to_owned(),
+            stack,
+            namespace: switches.namespace.sibling(),
+            site: Mutex::new(site.clone()),
+        };
+        let setup = format!("link set lo up\nlink set {INTERFACE} address {}\n", host.id.mac())
+            + &host.addressing(site.subnet);
+        cable::connect(
+            &switches.port(host.id, site.number),
+            &Plug { namespace: &host.namespace, interface: INTERFACE.into(), setup },
+        );
+        site.admit(host.id, name);
+        host
+    }
+
+    /// The name that the host was given.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The host's own IPv4 address, which is private behind a NAT.
+    pub fn ipv4(&self) -> Ipv4Addr {
+        assert!(self.stack != Stack::Ipv6, "natlab: {} has no IPv4", self.name);
+        self.site().subnet.ipv4(self.id.node())
+    }
+
+    /// The host's global IPv6 address.
+    pub fn ipv6(&self) -> Ipv6Addr {
+        assert!(self.stack != Stack::Ipv4, "natlab: {} has no IPv6", self.name);
+        self.site().subnet.ipv6(self.id.node())
+    }
+
+    /// Gives the host a second IPv4 address, which Linux never picks as a source by itself.
+    pub fn add_second_ipv4(&self) -> Ipv4Addr {
+        let (subnet, node) = (self.site().subnet, self.id.second_node());
+        self.namespace.ip(&subnet.assign_ipv4(INTERFACE, node));
+        subnet.ipv4(node)
+    }
+
+    /// A command that runs `program` on this host, which sees the machine's own file system.
+    ///
+    /// The child's process id is the program's, so signals reach it. It is killed when the *thread*
+    /// that spawned it ends, and so does not outlive a test that crashes.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = self.namespace.command("setpriv");
+        command.args(["--pdeathsig", "KILL", "--"]).arg(program);
+        command
+    }
+
+    /// Carries the host to another site of its lab. Its programs keep running, and find the old
+    /// addresses replaced by new ones. Counters and faults follow it.
+    pub fn move_to(&self, site: &Site) {
+        self.namespace.ip(&format!("address flush dev {INTERFACE} scope global"));
+        site.network.switches.move_port(self.id, site.number);
+        site.admit(self.id, &self.name);
+        self.namespace.ip(&self.addressing(site.subnet));
+        *self.site() = site.clone();
+    }
+
+    /// `ip` commands that give the host its addresses and routes in `subnet`.
+    fn addressing(&self, subnet: Subnet) -> String {
+        let ipv4 = subnet.assign_ipv4(INTERFACE, self.id.node()) + &subnet.default_route_ipv4();
+        let ipv6 = subnet.assign_ipv6(INTERFACE, self.id.node()) + &subnet.default_route_ipv6();
+        match self.stack {
+            Stack::Ipv4 => ipv4,
+            Stack::Ipv6 => ipv6,
+            Stack::Dual => ipv4 + &ipv6,
+        }
+    }
+
+    fn site(&self) -> MutexGuard<'_, Site> {
+        self.site.lock().expect("nothing panics while it holds this lock")
+    }
+}

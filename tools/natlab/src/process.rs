@@ -1,0 +1,83 @@
+//! A program under test that is driven line by line.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+/// A running program, killed when this is dropped.
+///
+/// Its standard error goes to the test's own output under its label, and so is shown on failure.
+pub struct Process {
+    label: String,
+    child: Child,
+    lines: Receiver<String>,
+    log_reader: Option<JoinHandle<()>>,
+}
+
+impl Process {
+    /// Starts `command`, usually one from [`Host::command`](crate::Host::command).
+    pub fn spawn(label: &str, command: &mut Command) -> Self {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child =
+            command.spawn().unwrap_or_else(|error| panic!("cannot start {label}: {error}"));
+
+        let (sender, lines) = mpsc::channel();
+        read_lines(child.stdout.take().expect("piped"), move |line| {
+            // The last lines may come after the `Process` was dropped, when nobody wants them.
+            let _ = sender.send(line);
+        });
+        let prefix = label.to_owned();
+        let log_reader = read_lines(child.stderr.take().expect("piped"), move |line| {
+            eprintln!("[{prefix}] {line}");
+        });
+        Self { label: label.to_owned(), child, lines, log_reader: Some(log_reader) }
+    }
+
+    /// The program's process id.
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Writes a line to the program's standard input.
+    pub fn send_line(&mut self, line: &str) {
+        let input = self.child.stdin.as_mut().expect("the input is still open");
+        input
+            .write_all(format!("{line}\n").as_bytes())
+            .unwrap_or_else(|error| panic!("{} has stopped reading: {error}", self.label));
+    }
+
+    /// The next line of standard output. `Disconnected` means that there will be no more.
+    pub fn next_line(&self, patience: Duration) -> Result<String, RecvTimeoutError> {
+        self.lines.recv_timeout(patience)
+    }
+
+    /// Gives the program the end of its input.
+    pub fn close_input(&mut self) {
+        self.child.stdin = None;
+    }
+
+    /// How the program ended, or `None` while it runs.
+    pub fn exit_status(&mut self) -> Option<ExitStatus> {
+        self.child.try_wait().expect("the program is our child")
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        // The end of the log usually explains a failure, so it must not race with the test's end.
+        if let Some(reader) = self.log_reader.take() {
+            let _ = reader.join();
+        }
+    }
+}
+
+fn read_lines(
+    pipe: impl Read + Send + 'static,
+    handle: impl FnMut(String) + Send + 'static,
+) -> JoinHandle<()> {
+    thread::spawn(move || BufReader::new(pipe).lines().map_while(Result::ok).for_each(handle))
+}
