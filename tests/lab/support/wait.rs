@@ -1,0 +1,35 @@
+//! Waiting for what other processes do.
+
+use std::fmt::Debug;
+use std::thread;
+use std::time::{Duration, Instant};
+
+/// Generous, so that a busy machine fails no test. Only a failing test waits this long.
+const DEADLINE: Duration = Duration::from_secs(30);
+/// Many observations start a process, which should not crowd out the ones under test.
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+/// Repeats `attempt` until it succeeds. At the deadline, fails with its last complaint.
+#[track_caller]
+pub fn wait_until<T>(what: &str, mut attempt: impl FnMut() -> Result<T, String>) -> T {
+    let start = Instant::now();
+    loop {
+        match attempt() {
+            Ok(value) => return value,
+            Err(complaint) => assert!(
+                start.elapsed() < DEADLINE,
+                "waited {DEADLINE:?} in vain for {what}: {complaint}"
+            ),
+        }
+        thread::sleep(POLL_INTERVAL);
+    }
+}
+
+/// Waits until `observe` yields `expected`.
+#[track_caller]
+pub fn wait_for_eq<T: PartialEq + Debug>(what: &str, expected: &T, mut observe: impl FnMut() -> T) {
+    wait_until(what, || match observe() {
+        seen if seen == *expected => Ok(()),
+        seen => Err(format!("\nexpected {expected:?}\n but saw {seen:?}")),
+    });
+}
