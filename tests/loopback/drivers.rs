@@ -1,0 +1,159 @@
+//! Each driver, and the threads around it, under awkward traffic.
+
+use std::net::{SocketAddr, UdpSocket};
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use pinhole::Client;
+use pinhole::crypto::Random;
+use pinhole::handoff::{Endpoint, Outgoing};
+use pinhole::net::{Driver, Group, MmsgDriver, UringDriver, Waker};
+use pinhole::server::Server;
+use pinhole::wire::{Handshake, Kind};
+
+use crate::support::*;
+
+fn dropped(server: &Server, reason: &str) -> u64 {
+    get_json(server, "/stats")["drops"][reason].as_u64().unwrap()
+}
+
+#[test]
+fn bad_datagrams_are_counted_and_forwarding_goes_on() {
+    for io in DRIVERS {
+        let server = start_server(|config| config.io = io);
+        let [a, b] = room_of(&server, "r", true);
+        let stranger = UdpSocket::bind("127.0.0.1:0").unwrap();
+        stranger.connect(server.addresses()[0]).unwrap();
+        let to_shard = |len: usize| [&[Kind::Link.first_byte(), 1][..], &vec![0; len - 2]].concat();
+        let mut other_version = Handshake::Hello { cookie: [0; 16], ephemeral: [1; 32] }.encode(7);
+        other_version[0] = 0x21;
+
+        for (datagram, reason) in [
+            (vec![], "empty"),
+            (to_shard(5), "malformed"),
+            (to_shard(1233), "oversized"),
+            (to_shard(60_000), "oversized"),
+            (to_shard(100), "unknown_id"),
+            (other_version, "wrong_version"),
+        ] {
+            let before = dropped(&server, reason);
+            stranger.send(&datagram).unwrap();
+            wait_until(reason, || dropped(&server, reason) == before + 1);
+        }
+        let mut refusal = [0; 200];
+        let len = stranger.recv(&mut refusal).unwrap();
+        assert_eq!(
+            Handshake::decode(&refusal[..len]),
+            Ok((7, Handshake::Versions { lowest: 1, highest: 1 }))
+        );
+
+        let mut random = Random::from_seed(0);
+        for round in 0..50_u8 {
+            for _ in 0..40 {
+                let mut junk = random.bytes::<300>();
+                junk[..2].copy_from_slice(&[random.u32() as u8 % 32, round % 3]);
+                stranger.send(&junk[..random.u32() as usize % 300]).unwrap();
+            }
+            a.broadcast(&[round]).unwrap();
+            assert_eq!(next_message(&b), [round]);
+        }
+        assert_eq!(dropped(&server, "misdirected"), 0);
+    }
+}
+
+#[test]
+fn a_replayed_upload_is_relayed_once() {
+    for io in DRIVERS {
+        let server = start_server(|config| config.io = io);
+        let [listener] = room_of(&server, "r", true);
+        let (socket, mut member) = raw_member(&server, "r", "raw");
+        for message in [b"first", b"after"] {
+            member.broadcast(std::time::Instant::now(), message).unwrap();
+            let upload = member.poll_transmit().unwrap();
+            (0..3).for_each(|_| _ = socket.send_to(&upload.bytes, upload.to).unwrap());
+            assert_eq!(next_message(&listener), message);
+        }
+        wait_until("the replays are counted", || dropped(&server, "replayed") >= 4);
+        assert_eq!(get_json(&server, "/stats")["shards"][0]["uploads"], 2);
+    }
+}
+
+#[test]
+fn members_on_different_listeners_share_a_room() {
+    for io in DRIVERS {
+        let listen = ["127.0.0.1:0", "127.0.0.2:0"].map(|address| address.parse().unwrap());
+        let server = start_server(|config| (config.io, config.listen) = (io, listen.into()));
+        let join = |index: usize| {
+            let options = options("r", &format!("p{index}")).relay_only(true);
+            Client::join(&server.addresses()[index].to_string(), options).unwrap()
+        };
+        let (a, b) = (join(0), join(1));
+        b.broadcast(b"ping").unwrap();
+        assert_eq!(next_message(&a), b"ping");
+        a.broadcast(b"pong").unwrap();
+        assert_eq!(next_message(&b), b"pong");
+    }
+}
+
+/// Gives a driver more than its buffers hold, empty datagrams, and a recipient that cannot be sent to.
+fn survives_awkward_batches<D: Driver>(
+    burst_len: usize,
+    open: impl Fn(Vec<socket2::Socket>, &Waker) -> D,
+) {
+    let group = Group::bind("127.0.0.1:0".parse().unwrap(), false, 1).unwrap();
+    let waker = Waker::new().unwrap();
+    let mut driver = open(vec![group.sockets[0].try_clone().unwrap()], &waker);
+    let peer = UdpSocket::bind("127.0.0.1:0").unwrap();
+    peer.set_read_timeout(Some(PATIENCE)).unwrap();
+
+    let mut received = Vec::new();
+    let sent: Vec<Vec<u8>> =
+        (0..3000_u16).map(|n| if n % 97 == 0 { vec![] } else { n.to_be_bytes().into() }).collect();
+    for burst in sent.chunks(burst_len) {
+        for part in burst.chunks(200) {
+            part.iter().for_each(|datagram| _ = peer.send_to(datagram, group.address).unwrap());
+            // Entering without receiving uses up the ring's buffers.
+            (0..20)
+                .for_each(|_| driver.send_and_wait([].into_iter(), Some(Duration::ZERO)).unwrap());
+        }
+        wait_until("the burst has been read", || {
+            driver.send_and_wait([].into_iter(), Some(Duration::from_millis(5))).unwrap();
+            let keep = |from: &Endpoint, datagram: &mut [u8]| {
+                assert_eq!(from.remote, peer.local_addr().unwrap());
+                received.push(datagram.to_vec());
+                if received.len() % 150 == 0 {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
+            };
+            driver.receive(keep).unwrap();
+            received.last() == burst.last()
+        });
+    }
+    assert!(received == sent);
+
+    let [good, bad] =
+        [peer.local_addr().unwrap(), SocketAddr::from(([127, 0, 0, 1], 0))].map(Endpoint::from);
+    let batch = sent[1..200].iter().zip([&bad, &good].into_iter().cycle());
+    waker.wake();
+    driver.send_and_wait(batch.map(|(bytes, to)| Outgoing { to, bytes }), None).unwrap();
+    driver.receive(|_, _| ControlFlow::Continue(())).unwrap();
+    assert_eq!(driver.take_send_failures(), 100);
+    for expected in sent[2..200].iter().step_by(2) {
+        let mut buffer = [0; 8];
+        let len = peer.recv(&mut buffer).unwrap();
+        assert_eq!(&buffer[..len], expected);
+    }
+}
+
+#[test]
+fn mmsg_survives_awkward_batches() {
+    survives_awkward_batches(300, |sockets, waker| MmsgDriver::new(sockets, waker).unwrap());
+}
+
+#[test]
+#[ignore = "needs io_uring, which containers forbid; tools/test runs it"]
+fn uring_survives_awkward_batches() {
+    survives_awkward_batches(600, |sockets, waker| UringDriver::new(&sockets, waker).unwrap());
+}

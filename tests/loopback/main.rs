@@ -1,0 +1,11 @@
+//! The real server, client and command line on loopback sockets.
+//!
+//! Every member binds 127.0.0.1, so that it offers and probes no other address. `auto` stands for
+//! io_uring, so that these tests also pass where it is forbidden; the lab asks for it by name.
+
+mod allocation;
+mod client;
+mod drivers;
+mod join;
+mod serve;
+mod support;

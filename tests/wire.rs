@@ -1,0 +1,184 @@
+//! The formats: the published test vectors, and what parsers make of other bytes.
+
+use std::fmt::Write;
+use std::net::SocketAddr;
+
+use pinhole::crypto::{Initiator, KeyPair, PathKeys, Random, Responder, Sealer};
+use pinhole::wire::*;
+
+fn address(text: &str) -> SocketAddr {
+    text.parse().unwrap()
+}
+
+fn echo(random: u32, counts: bool) -> Echo {
+    Echo { token: Token::from_random(random), counts }
+}
+
+fn join() -> Join {
+    Join {
+        room: Name::new("lobby").unwrap(),
+        name: Name::new("A").unwrap(),
+        path_key: *KeyPair::new([3; 32]).public(),
+        relay_only: false,
+        rtt_ms: 40,
+        offered: vec![address("192.168.1.2:5000")],
+    }
+}
+
+fn update() -> [Record; 4] {
+    let other = Profile {
+        seat: Seat { slot: 0, generation: 1 },
+        id: MemberId(0xbbbb_bbbb_bbbb_bbbb),
+        path_key: *KeyPair::new([4; 32]).public(),
+        relay_only: false,
+        rtt_ms: 25,
+        name: Name::new("B").unwrap(),
+        candidates: vec![address("203.0.113.9:6000"), address("[2001:db8::9]:6000")],
+    };
+    let (seat, id) = (Seat { slot: 1, generation: 1 }, MemberId(0xaaaa_aaaa_aaaa_aaaa));
+    [
+        Record::Welcome { seat, id, observed: address("198.51.100.7:5000") },
+        Record::Member(other),
+        Record::Route { slot: 0, echo: Some(echo(0x1234_5678, true)) },
+        Record::Left { id: MemberId(0xcccc_cccc_cccc_cccc), code: CloseCode::TIMED_OUT },
+    ]
+}
+
+fn update_bytes() -> Vec<u8> {
+    let mut bytes = Vec::new();
+    update().iter().for_each(|record| record.put(&mut bytes));
+    bytes
+}
+
+fn report() -> Report {
+    let heard = [(0, echo(0x0bad_cafe, true)), (9, echo(0x0000_0010, false))].into_iter().collect();
+    Report { number: 1, applied: 0, rtt_ms: 40, offered: join().offered, heard }
+}
+
+fn probe() -> Probe {
+    let (token, echo) = (Token::from_random(0x1234_5678), Some(echo(0x0bad_cafe, false)));
+    Probe { token, lan: false, patience_ms: 4500, stamp: 1_000_000, echo, echo_stamp: 2_000_000 }
+}
+
+/// Calls `each` with one frame of every type.
+fn sample_frames(mut each: impl FnMut(&str, Frame<'_>)) {
+    let parcel = &Parcel { number: 300, message: b"hi" }.encode();
+    each("padding", Frame::Padding(3));
+    each("ping", Frame::Ping(7));
+    each("pong", Frame::Pong(7));
+    each("close", Frame::Close { code: CloseCode::BAD_REQUEST, text: b"no" });
+    each("broadcast", Frame::Broadcast { table: 2, parcel });
+    let seats = [Seat { slot: 0, generation: 1 }, Seat { slot: 9, generation: 2 }];
+    Seats::in_lists(seats, parcel.len(), |to| each("send_to", Frame::SendTo { to, parcel }));
+    each("relayed", Frame::Relayed { from: seats[1], parcel });
+    each("direct", Frame::Direct { parcel });
+    each("probe", Frame::Probe(probe()));
+    each("update", Frame::Update { number: 0, part: 0, last: 0, bytes: &update_bytes() });
+    each("update_ack", Frame::UpdateAck { number: 0, parts: [0].into_iter().collect() });
+    each("report", Frame::Report(&report().encode()));
+    each("report_ack", Frame::ReportAck(1));
+}
+
+fn vectors() -> String {
+    let mut text = String::new();
+    let mut line =
+        |name: &str, bytes: &[u8]| writeln!(text, "{name} = {}", hex::encode(bytes)).unwrap();
+    let (client, server, attempt) =
+        (KeyPair::new([1; 32]), KeyPair::new([2; 32]), 0x0102_0304_0506_0708);
+    line("client_ephemeral_private", &Random::from_seed(1).bytes::<32>());
+    line("server_ephemeral_private", &Random::from_seed(2).bytes::<32>());
+    line("server_public", server.public());
+
+    let (mut initiator, ephemeral) = Initiator::start(&client, &mut Random::from_seed(1));
+    let (mut responder, reply) =
+        Responder::start(&server, &mut Random::from_seed(2), &ephemeral).unwrap();
+    initiator.read_reply(&reply).unwrap();
+    let (finish, client_keys) = initiator.finish(&join().encode());
+    let (_, _, server_keys) = responder.finish(&finish).unwrap();
+    line("retry", &Handshake::Retry { cookie: [0xc0; 16] }.encode(attempt));
+    line("hello", &Handshake::Hello { cookie: [0xc0; 16], ephemeral }.encode(attempt));
+    line("reply", &Handshake::Reply { noise: &reply }.encode(attempt));
+    line("join", &join().encode());
+    line("finish", &Handshake::Finish { noise: &finish }.encode(attempt));
+    line("versions", &Handshake::Versions { lowest: 1, highest: 1 }.encode(attempt));
+
+    sample_frames(|name, frame| line(&format!("frame_{name}"), &frame.encode()));
+    line(
+        "link_up",
+        &Sealer::new(client_keys.up, 0).datagram(Kind::Link, 0x01ab_cdef, &[Frame::Ping(7)]),
+    );
+    line(
+        "link_down",
+        &Sealer::new(server_keys.down, 5).datagram(Kind::Link, 0x01ab_cdef, &[Frame::Pong(7)]),
+    );
+
+    let (a, b) = (MemberId(0xaaaa_aaaa_aaaa_aaaa), MemberId(0xbbbb_bbbb_bbbb_bbbb));
+    let path = PathKeys::derive((a, &KeyPair::new([3; 32])), (b, KeyPair::new([4; 32]).public()))
+        .unwrap()
+        .outgoing;
+    line(
+        "direct_a_to_b",
+        &Sealer::new(path.key, 0).datagram(Kind::Direct, path.id, &[Frame::Probe(probe())]),
+    );
+    text
+}
+
+#[test]
+fn the_published_vectors_are_what_the_code_produces() {
+    let published = include_str!("../docs/test-vectors.txt").lines();
+    let published: Vec<_> =
+        published.filter(|line| !line.is_empty() && !line.starts_with('#')).collect();
+    let produced = vectors();
+    assert!(produced.lines().eq(published), "the code produces:\n{produced}");
+}
+
+#[test]
+fn everything_reads_back_as_it_was_written() {
+    sample_frames(|_, frame| assert_eq!(frames(&frame.encode()).collect::<Vec<_>>(), [Ok(frame)]));
+    assert_eq!(records(&update_bytes()).collect::<Vec<_>>(), update().map(Ok));
+    assert_eq!(Join::decode(&join().encode()), Ok(join()));
+    assert_eq!(Report::decode(&report().encode()), Ok(report()));
+    for number in (0..54).map(|bits| (1 << bits) - 1) {
+        let parcel = Parcel { number, message: b"x" };
+        assert_eq!(Parcel::decode(&parcel.encode()), Ok(Some(parcel)));
+    }
+}
+
+#[test]
+fn what_later_versions_may_add_is_skipped_unless_it_is_critical() {
+    let item =
+        |kind: u16, body: &[u8]| [&(kind << 11 | body.len() as u16).to_be_bytes(), body].concat();
+    let plaintext = [item(30, b"new"), item(1, b"\0\0\0\x07more")].concat();
+    assert_eq!(frames(&plaintext).collect::<Vec<_>>(), [Ok(Frame::Padding(3)), Ok(Frame::Ping(7))]);
+    assert_eq!(records(&[item(30, b"new"), update_bytes()].concat()).count(), 4);
+    assert_eq!(Report::decode(&[report().encode(), vec![1, 2]].concat()), Ok(report()));
+    assert_eq!(Parcel::decode(&[1, 2, 3]), Ok(None));
+    assert_eq!(Join::decode(&[join().encode(), item(15, b"new")].concat()), Ok(join()));
+    assert!(Join::decode(&[join().encode(), item(31, b"new")].concat()).is_err());
+}
+
+#[test]
+fn the_largest_report_fits_in_one_datagram() {
+    let heard = (1..=254).map(|slot| (slot, echo(u32::MAX, true))).collect();
+    let report =
+        Report { heard, offered: vec![address("[2001:db8::1]:1"); MAX_OFFERED], ..report() };
+    assert!(Frame::Report(&report.encode()).encode().len() <= MAX_FRAMES);
+}
+
+#[test]
+fn mutated_input_is_read_or_refused_and_never_panics() {
+    let mut samples = vec![join().encode(), report().encode(), update_bytes()];
+    sample_frames(|_, frame| samples.push(frame.encode()));
+    let (mut random, mut refused) = (Random::from_seed(0), 0);
+    for sample in samples.iter().cycle().take(100_000) {
+        let mut bytes = sample.clone();
+        bytes[random.u32() as usize % sample.len()] = random.u32() as u8;
+        bytes.truncate(random.u32() as usize % (2 * sample.len()));
+        refused += frames(&bytes).filter(Result::is_err).count()
+            + records(&bytes).filter(Result::is_err).count();
+        let _ = (Join::decode(&bytes), Report::decode(&bytes), Parcel::decode(&bytes));
+        let _ =
+            (Handshake::decode(&bytes), Header::decode(&bytes), hello_of_another_version(&bytes));
+    }
+    assert!(refused > 50_000);
+}
