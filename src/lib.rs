@@ -60,3 +60,8 @@ pub use peer::{
 };
 #[doc(inline)]
 pub use wire::{DEFAULT_PORT, MAX_MESSAGE, MemberId, NameError};
+
+/// Compiles the README's game loop.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
