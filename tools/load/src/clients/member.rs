@@ -1,0 +1,154 @@
+//! pinhole's own client: a real [`Member`], with its handshake and encryption.
+
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use pinhole::{Event, Member, MemberId, Options, Via};
+
+use super::{Arrival, Client, Protocol, Rejected, Stage};
+use crate::generator::{Layout, Port};
+
+/// Joins are windowed, so even a busy server answers well within this.
+const JOIN_TIMEOUT: Duration = Duration::from_secs(4);
+
+pub struct Pinhole {
+    server: SocketAddr,
+    /// Part of every room's name, so that runs can share a server.
+    run: u64,
+}
+
+impl Pinhole {
+    pub fn new(server: SocketAddr) -> Pinhole {
+        Pinhole { server, run: fastrand::u64(..) }
+    }
+}
+
+impl Protocol for Pinhole {
+    fn server(&self) -> SocketAddr {
+        self.server
+    }
+
+    fn server_only(&self, layout: Layout) -> bool {
+        !layout.mixed
+    }
+
+    fn client(
+        &self,
+        layout: Layout,
+        index: usize,
+        addresses: &[SocketAddr],
+    ) -> anyhow::Result<Box<dyn Client>> {
+        let options = Options::room(format!("load-{:016x}-{}", self.run, index / layout.room_size))
+            .name(index.to_string())
+            .relay_only(!layout.mixed)
+            .join_timeout(JOIN_TIMEOUT);
+        let member = Member::new(Instant::now(), &[self.server], &[addresses[index]], &options)?;
+        let mates = Vec::with_capacity(layout.room_size);
+        Ok(Box::new(Player { member, server: self.server, layout, index, mates, gone: false }))
+    }
+}
+
+struct Player {
+    member: Member,
+    server: SocketAddr,
+    layout: Layout,
+    index: usize,
+    /// Each room-mate's id and, from its name, its index.
+    mates: Vec<(MemberId, usize)>,
+    gone: bool,
+}
+
+impl Player {
+    fn drain(&mut self, port: &Port, deliver: &mut dyn FnMut(Arrival<'_>)) -> anyhow::Result<()> {
+        while let Some(transmit) = self.member.poll_transmit() {
+            port.send(transmit.to, &transmit.bytes);
+        }
+        while let Some(event) = self.member.poll_event() {
+            match event {
+                Event::Message { from, via, data, .. } => {
+                    let sender = self.index_of(from);
+                    deliver(Arrival { sender, relayed: via == Via::Relay, message: &data });
+                }
+                Event::MemberJoined { id, name, .. } => {
+                    self.mates.extend(name.parse().ok().map(|index| (id, index)));
+                }
+                Event::Closed { error, .. } => {
+                    self.gone = true;
+                    error.map_or(Ok(()), Err)?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn index_of(&self, id: MemberId) -> Option<usize> {
+        self.mates.iter().find(|mate| mate.0 == id).map(|mate| mate.1)
+    }
+
+    fn has_its_direct_paths(&self) -> bool {
+        let mut reachable = self.mates.iter().filter(|mate| !self.layout.is_relayed_to(mate.1));
+        reachable.all(|&(id, _)| self.member.member(id).is_some_and(|m| m.path.via == Via::Direct))
+    }
+}
+
+impl Client for Player {
+    fn stage(&self) -> Stage {
+        if self.gone {
+            Stage::Gone
+        } else if self.member.id().is_none()
+            || self.mates.len() + 1 < self.layout.room_of(self.index).len()
+        {
+            Stage::Joining
+        } else if self.has_its_direct_paths() {
+            Stage::Ready
+        } else {
+            Stage::Probing
+        }
+    }
+
+    fn tend(&mut self, now: Instant, port: &Port) -> anyhow::Result<()> {
+        if self.member.deadline().is_some_and(|deadline| deadline <= now) {
+            self.member.advance(now);
+        }
+        self.drain(port, &mut |_| {})
+    }
+
+    fn broadcast(&mut self, now: Instant, port: &Port, message: &[u8]) -> anyhow::Result<()> {
+        self.member.broadcast(now, message)?;
+        self.drain(port, &mut |_| {})
+    }
+
+    fn receive(
+        &mut self,
+        now: Instant,
+        port: &Port,
+        from: SocketAddr,
+        datagram: &mut [u8],
+        deliver: &mut dyn FnMut(Arrival<'_>),
+    ) -> anyhow::Result<()> {
+        // This stands in for a NAT that lets in nothing but the server.
+        if from != self.server && self.layout.is_relayed_to(self.index) {
+            return Ok(());
+        }
+        self.member.handle_datagram(now, from, datagram);
+        self.drain(port, deliver)
+    }
+
+    fn leave(&mut self, now: Instant) {
+        self.member.leave(now);
+    }
+
+    fn rejected(&self) -> Rejected {
+        let mut rejected = Rejected::default();
+        for (reason, count) in self.member.drops() {
+            match reason {
+                "forged" | "malformed" | "oversized" => rejected.corrupt += count,
+                // While a path changes, a message rightly travels both ways.
+                "duplicate" | "replayed" if !self.layout.mixed => rejected.duplicates += count,
+                _ => {}
+            }
+        }
+        rejected
+    }
+}

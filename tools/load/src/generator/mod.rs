@@ -1,0 +1,17 @@
+//! The load generator: many clients on one thread, sending on a schedule that no answer can delay.
+
+mod checker;
+mod fleet;
+mod layout;
+mod message;
+mod offer;
+mod outcome;
+mod port;
+mod schedule;
+
+pub use fleet::Fleet;
+pub use layout::Layout;
+pub use message::MIN_MESSAGE;
+pub use offer::{Idle, Offer};
+pub use outcome::Outcome;
+pub use port::Port;

@@ -1,0 +1,189 @@
+//! Offering a steady load for a while: the generator's main loop.
+
+use std::time::{Duration, Instant};
+
+use anyhow::ensure;
+use nix::time::{ClockId, clock_gettime};
+
+use super::checker::Checker;
+use super::outcome::{Effort, Outcome};
+use super::port::{Port, receive_drops};
+use super::{Fleet, Layout};
+use crate::clients::Rejected;
+use crate::interrupt;
+
+/// Messages sent before the sockets are read again. Longer bursts starve the generator's own
+/// receiving, which looks like delay and loss in the relay.
+const SEND_BATCH: usize = 16;
+
+/// Messages that may be within their deadline at once; each takes 8 to 32 bytes to keep track of.
+const MAX_IN_FLIGHT: f64 = 8e6;
+
+/// Often enough for the eye.
+const PROGRESS_STEP: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Idle {
+    /// Leave the core to others; waking up then adds to the latency
+    Sleep,
+    /// Keep polling; needs a core of its own, and spares a relay on loopback the cost of waking it
+    Spin,
+}
+
+#[derive(Clone, Copy)]
+pub struct Offer {
+    /// Broadcasts per client per second.
+    pub hz: f64,
+    pub size: usize,
+    /// Traffic before the window, which is checked but not counted.
+    pub warm_up: Duration,
+    pub window: Duration,
+    /// A message that takes longer is lost.
+    pub deadline: Duration,
+    /// After the window: how long overdue messages are still sent, and how long a silence must be
+    /// to end the wait for the rest.
+    pub patience: Duration,
+    pub seed: u64,
+    pub idle: Idle,
+}
+
+impl Offer {
+    pub fn validate(&self, layout: Layout) -> anyhow::Result<()> {
+        let per_second = self.hz * layout.clients as f64;
+        ensure!(
+            per_second * self.deadline.as_secs_f64() <= MAX_IN_FLIGHT,
+            "{per_second} messages a second are too many to keep track of; lower --hz or --deadline"
+        );
+        Ok(())
+    }
+}
+
+/// Running totals, taken at both ends of the window.
+#[derive(Clone, Copy)]
+struct Reading {
+    time: Duration,
+    own_cpu: Duration,
+    relay_cpu: Option<Duration>,
+    spun: Duration,
+    datagrams: u64,
+}
+
+impl Fleet {
+    pub fn offer(&mut self, offer: &Offer) -> anyhow::Result<Outcome> {
+        self.offer_metered(offer, None)
+    }
+
+    /// Like [`offer`](Self::offer), and reads the relay's CPU clock at both ends of the window.
+    pub fn offer_metered(
+        &mut self,
+        offer: &Offer,
+        relay: Option<ClockId>,
+    ) -> anyhow::Result<Outcome> {
+        offer.validate(self.layout)?;
+        self.rounds += 1;
+        let mut checker = Checker::new(self.layout, offer, self.rounds);
+        let rejected_before = self.rejected();
+        let [first, last] = self.play(offer, &mut checker, relay)?;
+
+        let rejected = self.rejected();
+        checker.tally.corrupt += rejected.corrupt - rejected_before.corrupt;
+        checker.tally.duplicates += rejected.duplicates - rejected_before.duplicates;
+        let effort = Effort {
+            elapsed: last.time - first.time,
+            own_cpu: last.own_cpu - first.own_cpu,
+            relay_cpu: last.relay_cpu.zip(first.relay_cpu).map(|(last, first)| last - first),
+            spun: last.spun - first.spun,
+            datagrams: last.datagrams - first.datagrams,
+            unsent: checker.unsent(),
+            send_failures: self.ports.iter().map(Port::take_send_failures).sum(),
+            // Reading the kernel's table is slow, and without loss there is nothing to explain.
+            socket_drops: if checker.is_complete() { 0 } else { self.take_socket_drops()? },
+        };
+        Ok(Outcome::new(offer, &checker.tally, &effort))
+    }
+
+    fn play(
+        &mut self,
+        offer: &Offer,
+        checker: &mut Checker,
+        relay: Option<ClockId>,
+    ) -> anyhow::Result<[Reading; 2]> {
+        let edges @ [_, end] = [offer.warm_up, offer.warm_up + offer.window];
+        self.progress.set_message("sending");
+        self.progress.set_length(end.as_millis() as u64);
+        let (mut readings, mut message) = (Vec::new(), Vec::new());
+        let (mut spun, mut datagrams) = (Duration::ZERO, 0);
+        let (mut shown_at, mut heard_at) = (Duration::ZERO, Duration::ZERO);
+        let (start, mut now) = (Instant::now(), Duration::ZERO);
+        loop {
+            interrupt::check()?;
+            if edges.get(readings.len()).is_some_and(|&edge| edge <= now) {
+                let own_cpu = clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID)?.into();
+                let relay_cpu = relay.map(clock_gettime).transpose()?.map(Duration::from);
+                readings.push(Reading { time: now, own_cpu, relay_cpu, spun, datagrams });
+            }
+            let given_up = now > (heard_at.max(end) + offer.patience).min(end + offer.deadline);
+            if let [first, last] = readings[..]
+                && (given_up || checker.is_complete())
+            {
+                return Ok([first, last]);
+            }
+            if now >= shown_at + PROGRESS_STEP {
+                self.progress.set_position(now.as_millis() as u64);
+                shown_at = now;
+            }
+
+            let sending = now <= end + offer.patience;
+            let sent = if sending { self.send_due(start, checker, &mut message)? } else { 0 };
+            let received = self.receive(&mut |at, recipient, arrival| {
+                heard_at = at - start;
+                checker.receive(heard_at, recipient, arrival);
+            })?;
+            datagrams += received as u64;
+            self.sweep(start + now)?;
+
+            let idle = sent + received == 0;
+            if idle && offer.idle == Idle::Sleep {
+                let due = checker.upcoming().filter(|_| sending).map(|turn| turn.due);
+                let wake_at = due.into_iter().chain(edges.get(readings.len()).copied()).min();
+                self.sleep(wake_at.unwrap_or(Duration::MAX).saturating_sub(start.elapsed()))?;
+            }
+            let began = std::mem::replace(&mut now, start.elapsed());
+            if idle && offer.idle == Idle::Spin {
+                spun += now - began;
+            }
+        }
+    }
+
+    /// Sends a batch of the messages that are due, and gives their number.
+    fn send_due(
+        &mut self,
+        start: Instant,
+        checker: &mut Checker,
+        message: &mut Vec<u8>,
+    ) -> anyhow::Result<usize> {
+        for sent in 0..SEND_BATCH {
+            let now = Instant::now();
+            let Some(turn) = checker.upcoming().filter(|turn| turn.due <= now - start) else {
+                return Ok(sent);
+            };
+            checker.send(now - start, message);
+            self.clients[turn.sender].broadcast(now, &self.ports[turn.sender], message)?;
+        }
+        Ok(SEND_BATCH)
+    }
+
+    fn rejected(&self) -> Rejected {
+        let each = self.clients.iter().map(|client| client.rejected());
+        each.fold(Rejected::default(), |sum, one| Rejected {
+            corrupt: sum.corrupt + one.corrupt,
+            duplicates: sum.duplicates + one.duplicates,
+        })
+    }
+
+    fn take_socket_drops(&mut self) -> anyhow::Result<u64> {
+        let total = receive_drops(&self.ports)?.max(self.socket_drops);
+        Ok(total - std::mem::replace(&mut self.socket_drops, total))
+    }
+}

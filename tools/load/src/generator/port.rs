@@ -1,0 +1,121 @@
+//! The clients' sockets.
+
+use std::cell::Cell;
+use std::collections::HashSet;
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::os::fd::{AsFd, BorrowedFd};
+
+use anyhow::ensure;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::stat::fstat;
+
+/// Files that the process needs beside its clients' sockets.
+const SPARE_FILES: u64 = 64;
+
+/// The columns of `/proc/net/udp` that name a socket and count its drops.
+const INODE_COLUMN: usize = 9;
+const DROPS_COLUMN: usize = 12;
+
+/// One client's socket. It never blocks.
+pub struct Port {
+    socket: UdpSocket,
+    peer: Option<SocketAddr>,
+    send_failures: Cell<u64>,
+}
+
+impl Port {
+    /// A socket from which `server` can be reached: on loopback if the server is.
+    pub(super) fn open(server: SocketAddr, connect: bool) -> io::Result<Port> {
+        let own: IpAddr = match (server.is_ipv4(), server.ip().is_loopback()) {
+            (true, true) => Ipv4Addr::LOCALHOST.into(),
+            (true, false) => Ipv4Addr::UNSPECIFIED.into(),
+            (false, true) => Ipv6Addr::LOCALHOST.into(),
+            (false, false) => Ipv6Addr::UNSPECIFIED.into(),
+        };
+        let socket = UdpSocket::bind((own, 0))?;
+        socket.set_nonblocking(true)?;
+        if connect {
+            socket.connect(server)?;
+        }
+        Ok(Port { socket, peer: connect.then_some(server), send_failures: Cell::new(0) })
+    }
+
+    pub(super) fn address(&self) -> io::Result<SocketAddr> {
+        self.socket.local_addr()
+    }
+
+    /// A failure is counted; the datagram is then lost.
+    pub fn send(&self, to: SocketAddr, datagram: &[u8]) {
+        let sent = match self.peer == Some(to) {
+            true => self.socket.send(datagram),
+            false => self.socket.send_to(datagram, to),
+        };
+        // A refusal reports an earlier datagram that found no server: no fault of this side.
+        if sent.is_err_and(|error| error.kind() != io::ErrorKind::ConnectionRefused) {
+            self.send_failures.set(self.send_failures.get() + 1);
+        }
+    }
+
+    /// Errors here echo ICMP, and the loss or timeout that goes with them tells more.
+    pub(super) fn receive(&self, buffer: &mut [u8]) -> Option<(usize, SocketAddr)> {
+        match self.peer {
+            Some(peer) => Some((self.socket.recv(buffer).ok()?, peer)),
+            None => self.socket.recv_from(buffer).ok(),
+        }
+    }
+
+    pub(super) fn take_send_failures(&self) -> u64 {
+        self.send_failures.take()
+    }
+}
+
+impl AsFd for Port {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
+    }
+}
+
+/// Raises the limit on open files as far as it goes, which must be enough for this many sockets.
+pub(super) fn allow_sockets(sockets: usize) -> anyhow::Result<()> {
+    let (needed, (_, most)) = (sockets as u64 + SPARE_FILES, getrlimit(Resource::RLIMIT_NOFILE)?);
+    ensure!(
+        needed <= most,
+        "{sockets} clients need {needed} open files and the hard limit is {most}; \
+         raise it with `ulimit -Hn {needed}` as root, or use fewer clients"
+    );
+    Ok(setrlimit(Resource::RLIMIT_NOFILE, most, most)?)
+}
+
+/// Datagrams that the kernel has dropped at these sockets, since they were opened, for want of room.
+pub(super) fn receive_drops(ports: &[Port]) -> io::Result<u64> {
+    let inodes = ports.iter().map(|port| Ok(fstat(port)?.st_ino));
+    let inodes = inodes.collect::<io::Result<HashSet<_>>>()?;
+    let table = if ports[0].address()?.is_ipv4() { "/proc/net/udp" } else { "/proc/net/udp6" };
+    let drops_of = |line: &str| -> Option<u64> {
+        let column = |index| line.split_whitespace().nth(index);
+        inodes.get(&column(INODE_COLUMN)?.parse().ok()?)?;
+        column(DROPS_COLUMN)?.parse().ok()
+    };
+    Ok(std::fs::read_to_string(table)?.lines().filter_map(drops_of).sum())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_overflowing_socket_is_told_from_its_neighbour() {
+        let sender = UdpSocket::bind("127.0.0.1:0").unwrap();
+        let open = || [Port::open(sender.local_addr().unwrap(), true).unwrap()];
+        let (flooded, spared) = (open(), open());
+        nix::sys::socket::setsockopt(&flooded[0], nix::sys::socket::sockopt::RcvBuf, &1).unwrap();
+        // The table is read in pieces, and can skip a line while other tests close their sockets.
+        let noticed = (0..1000).any(|_| {
+            sender.send_to(&[0; 1000], flooded[0].address().unwrap()).unwrap();
+            receive_drops(&flooded).unwrap() > 0
+        });
+        assert!(noticed);
+        assert_eq!(receive_drops(&spared).unwrap(), 0);
+    }
+}
