@@ -40,6 +40,10 @@ reasons! {
     RecipientGone = "recipient_gone",
     /// The queue from a shard to the control thread was full. The member repeats the frame.
     ControlBusy = "control_busy",
+    /// Its room has used up its share of bytes for the moment.
+    RoomRate = "room_rate",
+    /// The shard has more than it can forward, and would only have delivered it late.
+    Overload = "overload",
     /// The kernel refused to send it.
     SendFailed = "send_failed",
     /// A second copy of a message.

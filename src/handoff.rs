@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::crypto::LinkKeys;
 use crate::wire::{CloseCode, LinkId, Report, Seat, SlotSet};
 
-/// The period of [`Command::Tick`], which is a shard's only clock.
+/// The period of [`Command::Tick`], by which a shard times its links out.
 pub const TICK: Duration = Duration::from_secs(1);
 
 /// Where a datagram came from, and so how to answer it.

@@ -1,8 +1,10 @@
 //! `pinhole serve`
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context;
 use pinhole::DEFAULT_PORT;
@@ -29,6 +31,12 @@ pub struct Serve {
     /// The most members in one room [default: 255]
     #[arg(long, value_name = "N")]
     room_size: Option<usize>,
+    /// The most that is relayed for one room, in Mbit/s [default: 256]
+    #[arg(long, value_name = "N")]
+    room_mbit: Option<NonZeroU32>,
+    /// The longest that a busy shard waits between batches, in microseconds; 0 never waits [default: 2000]
+    #[arg(long, value_name = "N")]
+    max_pause_us: Option<u64>,
     /// Where the server's key is kept [default: $XDG_STATE_HOME/pinhole or ~/.local/state/pinhole]
     #[arg(long, value_name = "DIR")]
     state_dir: Option<PathBuf>,
@@ -50,6 +58,8 @@ impl Serve {
         config.io = self.io;
         config.shards = self.shards.unwrap_or(config.shards);
         config.room_size = self.room_size.unwrap_or(config.room_size);
+        config.room_mbit = self.room_mbit.unwrap_or(config.room_mbit);
+        config.max_pause = self.max_pause_us.map_or(config.max_pause, Duration::from_micros);
 
         let server = Arc::new(Server::start(&config)?);
         let running = Arc::downgrade(&server);

@@ -109,7 +109,7 @@ impl MmsgDriver {
         while !rest.is_empty() {
             let fd = self.sockets[usize::from(listener)].as_raw_fd();
             // SAFETY: the headers point into `envelopes` and into datagrams that the caller of
-            // `send_and_wait` keeps borrowed. The kernel writes only to the headers.
+            // `send` keeps borrowed. The kernel writes only to the headers.
             let sent = unsafe { libc::sendmmsg(fd, rest.as_mut_ptr(), rest.len() as _, 0) };
             // The call stops at a failure. Skipping that datagram keeps it from starving the rest.
             self.send_failures += u64::from(sent < 1);
@@ -145,11 +145,7 @@ impl Driver for MmsgDriver {
         }
     }
 
-    fn send_and_wait<'a>(
-        &mut self,
-        datagrams: impl Iterator<Item = Outgoing<'a>>,
-        timeout: Option<Duration>,
-    ) -> io::Result<()> {
+    fn send<'a>(&mut self, datagrams: impl Iterator<Item = Outgoing<'a>>) -> io::Result<()> {
         self.sending.clear();
         let mut listener = 0;
         for datagram in datagrams {
@@ -161,7 +157,15 @@ impl Driver for MmsgDriver {
             self.sending.push(mmsghdr { msg_hdr, msg_len: 0 });
         }
         self.write_batch(listener);
+        Ok(())
+    }
 
+    fn send_and_wait<'a>(
+        &mut self,
+        datagrams: impl Iterator<Item = Outgoing<'a>>,
+        timeout: Option<Duration>,
+    ) -> io::Result<()> {
+        self.send(datagrams)?;
         let idle = self.readable.is_empty() && self.unread.1.is_empty();
         match self.poll.poll(&mut self.events, if idle { timeout } else { Some(Duration::ZERO) }) {
             Err(error) if error.kind() != ErrorKind::Interrupted => return Err(error),

@@ -28,7 +28,7 @@ const RECEIVE_LEN: usize = MAX_DATAGRAM + 1;
 
 /// Moves batches of datagrams for one thread, over one socket for each listening address.
 ///
-/// An error from either method means that the driver is broken. What goes wrong with single
+/// An error from any method means that the driver is broken. What goes wrong with single
 /// datagrams is no error.
 pub trait Driver {
     /// Lends `handle` the datagrams that have arrived, until there are no more or it breaks off.
@@ -37,6 +37,9 @@ pub trait Driver {
         &mut self,
         handle: impl FnMut(&Endpoint, &mut [u8]) -> ControlFlow<()>,
     ) -> io::Result<()>;
+
+    /// Sends the datagrams. Never waits.
+    fn send<'a>(&mut self, datagrams: impl Iterator<Item = Outgoing<'a>>) -> io::Result<()>;
 
     /// Sends the datagrams, then sleeps until there is something to receive, the [`Waker`] is
     /// woken or the timeout passes. It is one call because io_uring does both in one system call.

@@ -36,6 +36,14 @@ const _: () = assert!(PAYLOAD_OFFSET + RECEIVE_LEN <= BUFFER_LEN);
 /// or one past the last for the waker.
 const SEND: u64 = u64::MAX;
 
+/// What a system call does after submitting.
+#[derive(Clone, Copy)]
+enum Then {
+    Return,
+    /// Runs the receives, until one completes or this time has passed.
+    Wait(Option<Duration>),
+}
+
 /// See [`Driver`]. It must stay on the thread that made it.
 pub struct UringDriver {
     ring: IoUring,
@@ -77,12 +85,12 @@ impl UringDriver {
             send_failures: 0,
         };
         // A sandbox may allow a ring and forbid entering it.
-        driver.enter(Some(Duration::ZERO))?;
+        driver.enter(Then::Wait(Some(Duration::ZERO)))?;
         Ok(driver)
     }
 
-    /// Restarts what has ended, submits everything queued, and waits for a completion.
-    fn enter(&mut self, timeout: Option<Duration>) -> io::Result<()> {
+    /// Restarts what has ended, and submits everything queued.
+    fn enter(&mut self, then: Then) -> io::Result<()> {
         while let Some(file) = self.unarmed.pop() {
             let request = match file < self.listeners {
                 true => opcode::RecvMsgMulti::new(Fixed(file), &*self.layout, buffer_ring::GROUP)
@@ -95,13 +103,15 @@ impl UringDriver {
         loop {
             let queued = self.ring.submission().len() as u32;
             let submitter = self.ring.submitter();
-            let entered = match timeout {
-                None => submitter.submit_and_wait(1),
+            let entered = match then {
+                Then::Return if queued == 0 => Ok(0),
+                Then::Return => submitter.submit(),
+                Then::Wait(None) => submitter.submit_and_wait(1),
                 // SAFETY: no argument is passed. Deferred receives run only with this flag.
-                Some(Duration::ZERO) => unsafe {
+                Then::Wait(Some(Duration::ZERO)) => unsafe {
                     submitter.enter::<libc::sigset_t>(queued, 0, EnterFlags::GETEVENTS.bits(), None)
                 },
-                Some(timeout) => submitter
+                Then::Wait(Some(timeout)) => submitter
                     .submit_with_args(1, &SubmitArgs::new().timespec(&Timespec::from(timeout))),
             };
             match entered.as_ref().map_err(io::Error::raw_os_error) {
@@ -122,6 +132,28 @@ impl UringDriver {
         // SAFETY: passed on to the caller.
         unsafe { self.ring.submission().push(request) }
             .expect("`SUBMISSIONS` covers the worst case");
+    }
+
+    fn send_then<'a>(
+        &mut self,
+        datagrams: impl Iterator<Item = Outgoing<'a>>,
+        then: Then,
+    ) -> io::Result<()> {
+        for (index, datagram) in datagrams.enumerate() {
+            if index % SEND_BATCH == 0 && index > 0 {
+                self.enter(Then::Return)?;
+            }
+            let (envelope, header) = &mut self.sends[index % SEND_BATCH];
+            *header = envelope.address(datagram);
+            // A full socket buffer must be a counted drop, and not a late, reordered retry.
+            let send = opcode::SendMsg::new(Fixed(datagram.to.listener.into()), header)
+                .flags(libc::MSG_DONTWAIT as u32)
+                .build();
+            // SAFETY: with MSG_DONTWAIT a send succeeds or fails while it is being submitted, which
+            // `enter` does before the slot is reused and before the datagrams' borrow ends.
+            unsafe { self.push(&send.flags(squeue::Flags::SKIP_SUCCESS).user_data(SEND)) };
+        }
+        self.enter(then)
     }
 
     #[inline]
@@ -174,8 +206,12 @@ impl Driver for UringDriver {
             if harvest < LIKELY_MORE {
                 return Ok(());
             }
-            self.enter(Some(Duration::ZERO))?;
+            self.enter(Then::Wait(Some(Duration::ZERO)))?;
         }
+    }
+
+    fn send<'a>(&mut self, datagrams: impl Iterator<Item = Outgoing<'a>>) -> io::Result<()> {
+        self.send_then(datagrams, Then::Return)
     }
 
     fn send_and_wait<'a>(
@@ -183,21 +219,7 @@ impl Driver for UringDriver {
         datagrams: impl Iterator<Item = Outgoing<'a>>,
         timeout: Option<Duration>,
     ) -> io::Result<()> {
-        for (index, datagram) in datagrams.enumerate() {
-            if index % SEND_BATCH == 0 && index > 0 {
-                self.enter(Some(Duration::ZERO))?;
-            }
-            let (envelope, header) = &mut self.sends[index % SEND_BATCH];
-            *header = envelope.address(datagram);
-            // A full socket buffer must be a counted drop, and not a late, reordered retry.
-            let send = opcode::SendMsg::new(Fixed(datagram.to.listener.into()), header)
-                .flags(libc::MSG_DONTWAIT as u32)
-                .build();
-            // SAFETY: with MSG_DONTWAIT a send succeeds or fails while it is being submitted, which
-            // `enter` does before the slot is reused and before the datagrams' borrow ends.
-            unsafe { self.push(&send.flags(squeue::Flags::SKIP_SUCCESS).user_data(SEND)) };
-        }
-        self.enter(timeout)
+        self.send_then(datagrams, Then::Wait(timeout))
     }
 
     fn take_send_failures(&mut self) -> u64 {

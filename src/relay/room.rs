@@ -1,5 +1,6 @@
 //! The links of one room, by slot.
 
+use super::allowance::Allowance;
 use super::link::Link;
 use crate::handoff::RoomIndex;
 use crate::wire::Slot;
@@ -13,6 +14,7 @@ pub(super) struct Place {
 
 #[derive(Default)]
 pub(super) struct Room {
+    pub allowance: Allowance,
     links: Vec<Option<Box<Link>>>,
 }
 

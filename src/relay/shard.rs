@@ -1,7 +1,10 @@
 //! The packet path: authenticate, look up the route, copy to each recipient.
 
+use std::time::Duration;
+
 use hashbrown::HashMap;
 
+use super::allowance::RoomRate;
 use super::link::Link;
 use super::outbox::{Batch, Outbox};
 use super::room::{Place, Room};
@@ -49,6 +52,9 @@ pub struct ShardStats {
 /// [`flush`](Self::flush) gives the datagrams to send.
 pub struct Shard {
     index: usize,
+    room_rate: RoomRate,
+    /// Nanoseconds since the shard started.
+    now: u64,
     /// The server chooses the ids, so the fast unkeyed hasher is safe.
     places: HashMap<LinkId, Place>,
     rooms: Vec<Room>,
@@ -59,15 +65,23 @@ pub struct Shard {
 
 impl Shard {
     /// An empty shard with this index, counted from 0.
-    pub fn new(index: usize) -> Shard {
+    pub fn new(index: usize, room_rate: RoomRate) -> Shard {
         Shard {
             index,
+            room_rate,
+            now: 0,
             places: HashMap::new(),
             rooms: Vec::new(),
             outbox: Outbox::new(),
             notices: Vec::new(),
             stats: ShardStats::default(),
         }
+    }
+
+    /// Tells the shard how long it has been running. Once for each batch is enough.
+    #[inline]
+    pub fn set_uptime(&mut self, uptime: Duration) {
+        self.now = uptime.as_nanos() as u64;
     }
 
     /// Whether the shard should be flushed before it handles anything more.
@@ -107,11 +121,11 @@ impl Shard {
             match frame? {
                 Frame::Broadcast { table, parcel } => {
                     let relay_to = self.link(place).routes[usize::from(table)];
-                    self.fan_out(place, sender, relay_to, parcel)?;
+                    self.fan_out(place, sender, relay_to, parcel);
                 }
                 Frame::SendTo { to, parcel } => {
                     let recipients = self.still_seated(place, to);
-                    self.fan_out(place, sender, recipients, parcel)?;
+                    self.fan_out(place, sender, recipients, parcel);
                 }
                 Frame::Ping(stamp) => self.send(place, &Frame::pong(stamp)),
                 Frame::Report(body) => self.notify(id, Notice::Report(Report::decode(body)?)),
@@ -128,19 +142,16 @@ impl Shard {
 
     /// Step 6: copies one upload to its recipients and nobody else.
     #[inline]
-    fn fan_out(
-        &mut self,
-        place: Place,
-        sender: Seat,
-        recipients: SlotSet,
-        parcel: &[u8],
-    ) -> Result<(), Dropped> {
+    fn fan_out(&mut self, place: Place, sender: Seat, recipients: SlotSet, parcel: &[u8]) {
         let len = Frame::RELAYED_OVERHEAD + parcel.len();
         if len > MAX_FRAMES {
-            return Err(Dropped::Oversized);
+            return self.stats.drops.count(Dropped::Oversized);
         }
         let prefix = Frame::relayed_prefix(sender, parcel.len());
         let room = &mut self.rooms[place.room as usize];
+        if !room.allowance.spend(self.now, self.room_rate, len * recipients.len()) {
+            return self.stats.drops.count(Dropped::RoomRate);
+        }
         self.stats.uploads += 1;
         for slot in recipients {
             let Some(recipient) = room.link(slot) else { continue };
@@ -150,7 +161,6 @@ impl Shard {
             rest.copy_from_slice(parcel);
             self.stats.deliveries += 1;
         }
-        Ok(())
     }
 
     /// The named seats that others still occupy, each once.
@@ -259,7 +269,14 @@ impl Shard {
         self.stats.drops.add(reason, count);
     }
 
+    /// Where a broadcast from this link that names this table would go.
+    pub fn route(&mut self, link: LinkId, table: u8) -> Option<SlotSet> {
+        let place = *self.places.get(&link)?;
+        self.link(place).routes.get(usize::from(table)).copied()
+    }
+
     /// The counters.
+    #[inline]
     pub fn stats(&self) -> ShardStats {
         ShardStats { members: self.places.len(), ..self.stats }
     }

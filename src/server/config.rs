@@ -1,10 +1,12 @@
 //! A server's settings.
 
 use std::net::SocketAddr;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::net::MAX_SHARDS;
+use crate::relay::RoomRate;
 use crate::rendezvous::Limits;
 
 /// How shards move datagrams.
@@ -36,6 +38,11 @@ pub struct Config {
     pub shards: usize,
     /// The most members in one room, 1 to 255; 255 unless changed.
     pub room_size: usize,
+    /// The most that is relayed for one room, in millions of bits a second; 256 unless changed.
+    pub room_mbit: NonZeroU32,
+    /// The longest that a busy shard waits between batches, to send fewer and fuller datagrams;
+    /// 2 ms unless changed. A shard that receives under 25,000 datagrams a second never waits.
+    pub max_pause: Duration,
     /// Where the server's key is kept. It is created if need be.
     pub state_dir: PathBuf,
 }
@@ -50,6 +57,8 @@ impl Config {
             io: Io::default(),
             shards: cores.min(MAX_SHARDS),
             room_size: Limits::default().room_size,
+            room_mbit: RoomRate::DEFAULT_MBIT,
+            max_pause: Duration::from_millis(2),
             state_dir: state_dir.into(),
         }
     }

@@ -19,6 +19,7 @@ mod inspect;
 mod key_file;
 mod listen;
 mod mailbox;
+mod pacer;
 mod shard_thread;
 
 use std::io;
@@ -38,7 +39,7 @@ use shard_thread::{ShardMail, ShardThread};
 
 use crate::crypto::Random;
 use crate::net::{MAX_SHARDS, MmsgDriver};
-use crate::relay::Shard;
+use crate::relay::{RoomRate, Shard};
 use crate::rendezvous::{Limits, Rendezvous};
 #[doc(inline)]
 pub use crate::rendezvous::{MemberView, RoomView};
@@ -113,7 +114,8 @@ impl Server {
         for index in 0..config.shards {
             let (mailbox, mail) = Mailbox::new()?;
             let (waker, control) = (mailbox.waker.clone(), self.inspector.control.clone());
-            let thread = ShardThread { shard: Shard::new(index), mail, waker, control };
+            let shard = Shard::new(index, RoomRate::from_mbit(config.room_mbit));
+            let thread = ShardThread { shard, max_pause: config.max_pause, mail, waker, control };
             let (sockets, io) = (self.listeners.sockets(index + 1)?, config.io);
             let (started, outcome) = crossbeam_channel::bounded(1);
             self.inspector.shards.push(mailbox);

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
 use socket2::Socket;
@@ -9,15 +10,19 @@ use socket2::Socket;
 use super::control_thread::ControlMail;
 use super::error::why_no_uring;
 use super::mailbox::Mailbox;
+use super::pacer::{Pacer, Turn};
 use super::{Io, ServerError};
 use crate::drops::Dropped;
 use crate::handoff::Command;
 use crate::net::{Driver, MmsgDriver, UringDriver, Waker};
 use crate::relay::{Shard, ShardStats};
 
-/// Datagrams or commands handled before a flush, even if they fill no batch, so that a flood of
-/// junk delays the rest by a few milliseconds at most.
-const MAX_PER_TURN: usize = 4096;
+/// Commands carried out before datagrams get their turn: about a millisecond's worth.
+const MAIL_PER_TURN: usize = 1024;
+
+/// Datagrams thrown away in one turn. More than a socket holds, so only a flood that outruns even
+/// this reaches it.
+const MAX_SHED: u64 = 16_384;
 
 pub(super) enum ShardMail {
     Command(Command),
@@ -34,6 +39,7 @@ pub(super) struct Choice {
 
 pub(super) struct ShardThread {
     pub shard: Shard,
+    pub max_pause: Duration,
     pub mail: Receiver<ShardMail>,
     pub waker: Waker,
     pub control: Mailbox<ControlMail>,
@@ -68,27 +74,60 @@ impl ShardThread {
     }
 
     fn forward(mut self, mut driver: impl Driver) -> io::Result<()> {
+        let origin = Instant::now();
+        let mut pacer = Pacer::new(origin, self.max_pause);
         while self.read_mail().is_continue() {
-            if !self.shard.is_full() {
-                let mut handled = 0;
-                driver.receive(|from, datagram| {
-                    self.shard.handle_datagram(from, datagram);
-                    handled += 1;
-                    match self.shard.is_full() || handled == MAX_PER_TURN {
-                        true => ControlFlow::Break(()),
-                        false => ControlFlow::Continue(()),
-                    }
-                })?;
-            }
+            let (started, delivered) = (Instant::now(), self.shard.stats().deliveries);
+            self.shard.set_uptime(started - origin);
+            let (received, behind) =
+                self.receive(&mut driver, pacer.quota(), pacer.is_overloaded(started))?;
             self.pass_on_notices();
-            self.shard.flush(|batch| driver.send_and_wait(batch.iter(), None))?;
+
+            let deliveries = (self.shard.stats().deliveries - delivered) as usize;
+            self.shard.flush(|batch| {
+                let turn = Turn { received, behind, deliveries, datagrams_out: batch.iter().len() };
+                if !pacer.received(started, turn) {
+                    return driver.send_and_wait(batch.iter(), None);
+                }
+                driver.send(batch.iter())?;
+                std::thread::sleep(pacer.sent(turn, started.elapsed()));
+                driver.send_and_wait(std::iter::empty(), behind.then_some(Duration::ZERO))
+            })?;
             self.shard.count_drops(Dropped::SendFailed, driver.take_send_failures());
         }
         Ok(())
     }
 
+    /// Forwards up to `quota` datagrams, and throws away the rest if `shed`. Gives how many it
+    /// forwarded, and whether it had to stop.
+    fn receive(
+        &mut self,
+        driver: &mut impl Driver,
+        quota: usize,
+        shed: bool,
+    ) -> io::Result<(usize, bool)> {
+        let (mut received, mut discarded, mut stopped) = (0, 0, self.shard.is_full());
+        if !stopped {
+            driver.receive(|from, datagram| {
+                if stopped {
+                    discarded += 1;
+                } else {
+                    self.shard.handle_datagram(from, datagram);
+                    received += 1;
+                    stopped = received == quota || self.shard.is_full();
+                }
+                match !stopped || shed && discarded < MAX_SHED {
+                    true => ControlFlow::Continue(()),
+                    false => ControlFlow::Break(()),
+                }
+            })?;
+        }
+        self.shard.count_drops(Dropped::Overload, discarded);
+        Ok((received, stopped))
+    }
+
     fn read_mail(&mut self) -> ControlFlow<()> {
-        for _ in 0..MAX_PER_TURN {
+        for _ in 0..MAIL_PER_TURN {
             match self.mail.try_recv() {
                 Ok(ShardMail::Command(command)) => self.shard.handle_command(command),
                 Ok(ShardMail::Stats(reply)) => drop(reply.try_send(self.shard.stats())),

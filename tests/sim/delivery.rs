@@ -167,3 +167,27 @@ fn rooms_do_not_hear_each_other() {
     let shards: Vec<_> = world.server().rendezvous.rooms().iter().map(|room| room.shard).collect();
     assert_eq!(shards, [0, 1, 0, 1]);
 }
+
+#[test]
+fn a_room_past_its_rate_is_held_to_it_and_its_neighbours_lose_nothing() {
+    let mut world = World::new(0);
+    let site = world.site(Nat::Public);
+    for (index, room) in
+        [["loud"; 101].as_slice(), &["quiet"; 2], &["also quiet"; 2]].concat().iter().enumerate()
+    {
+        world.join_at(site, &format!("p{index}"), Options::room(*room).relay_only(true));
+    }
+    world.run(secs(1));
+    for _ in 0..1000 {
+        world.broadcast(0, 1000);
+        world.players[0].sent.last_mut().unwrap().clear();
+        (101..105).for_each(|quiet| _ = world.broadcast(quiet, 1000));
+        world.run(ms(1));
+    }
+    world.run(secs(1));
+
+    assert_eq!(world.assert_all_delivered(), 4000);
+    // 256 Mbit/s for a second, and a quarter more as a burst.
+    let relayed = world.players[1].received[&0].iter().flatten().count();
+    assert_eq!(relayed * 100 * 1000 / 1_000_000, 39);
+}

@@ -5,13 +5,14 @@ use std::time::Instant;
 
 use pinhole::crypto::{KeyPair, Random};
 use pinhole::drops::Drops;
-use pinhole::relay::{Shard, ShardStats};
+use pinhole::relay::{RoomRate, Shard, ShardStats};
 use pinhole::rendezvous::{Limits, Output, Rendezvous};
 use pinhole::wire::{Kind, SHARD_OFFSET};
 
 pub struct Server {
     pub rendezvous: Rendezvous,
     shards: Vec<Shard>,
+    started: Instant,
     sent: Vec<(SocketAddr, Vec<u8>)>,
 }
 
@@ -19,7 +20,8 @@ impl Server {
     pub fn new(now: Instant, shards: usize, limits: Limits, random: Random) -> Server {
         Server {
             rendezvous: Rendezvous::new(now, KeyPair::new([9; 32]), shards, limits, random),
-            shards: (0..shards).map(Shard::new).collect(),
+            shards: (0..shards).map(|index| Shard::new(index, RoomRate::default())).collect(),
+            started: now,
             sent: Vec::new(),
         }
     }
@@ -30,6 +32,7 @@ impl Server {
             datagram.get(SHARD_OFFSET).filter(|_| is_link).map_or(0, |&byte| usize::from(byte));
         match socket.checked_sub(1).and_then(|index| self.shards.get_mut(index)) {
             Some(shard) => {
+                shard.set_uptime(now - self.started);
                 shard.handle_datagram(&from.into(), datagram);
                 shard
                     .take_notices()
