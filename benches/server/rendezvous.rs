@@ -16,8 +16,9 @@ pub fn inversion(criterion: &mut Criterion) {
     let mut random = Random::from_seed(0);
     let echo = Echo { token: Token::from_random(2), counts: true };
     for size in [8_u8, 32, 255] {
-        let mut report =
-            |_| (0..size).filter(|_| random.u32().is_multiple_of(2)).map(|slot| (slot, echo)).collect();
+        let mut report = |_| {
+            (0..size).filter(|_| random.u32().is_multiple_of(2)).map(|slot| (slot, echo)).collect()
+        };
         let reports: Vec<Heard> = (0..size).map(&mut report).collect();
         criterion.bench_function(&format!("inversion/room of {size}"), |bencher| {
             let route = |sender| relay_to(sender, (0..size).zip(black_box(&reports)));

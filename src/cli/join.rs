@@ -2,11 +2,13 @@
 
 use std::io::{self, BufRead, Read};
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use pinhole::{Client, Error, Event, MAX_MESSAGE, Options};
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::local_address;
 use super::print::Printer;
@@ -15,6 +17,9 @@ use super::print::Printer;
 /// unreliable and a file sent at once would overflow every buffer on the way.
 const PER_LINE: Duration = Duration::from_micros(500);
 const BURST: Duration = Duration::from_millis(25);
+
+/// Soon enough for Ctrl-C to feel immediate.
+const SIGNAL_CHECK: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub struct Join {
@@ -46,8 +51,10 @@ impl Join {
             options = options.bind(address);
         }
         let client = Arc::new(Client::join(&self.server, options)?);
-        let interrupted = client.clone();
-        ctrlc::set_handler(move || interrupted.leave())?;
+        let interrupted = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, interrupted.clone())?;
+        }
 
         // The thread may stay blocked on its input, so its outcome comes by a channel.
         let (sender, (tell, input_outcome)) = (client.clone(), mpsc::channel());
@@ -59,15 +66,14 @@ impl Join {
         let mut printer = Printer::new(self.json);
         let mut output_outcome = Ok(());
         loop {
-            match client.wait(Duration::MAX) {
+            match client.wait(SIGNAL_CHECK) {
                 Some(Event::Closed { error: Some(error), .. }) => return Err(error.into()),
-                Some(Event::Closed { .. }) | None => break,
-                Some(event) => {
-                    output_outcome = output_outcome.and_then(|()| printer.print(&event));
-                    if output_outcome.is_err() {
-                        client.leave();
-                    }
-                }
+                Some(Event::Closed { .. }) => break,
+                Some(event) => output_outcome = output_outcome.and_then(|()| printer.print(&event)),
+                None => {}
+            }
+            if output_outcome.is_err() || interrupted.load(Ordering::Relaxed) {
+                client.leave();
             }
         }
         match output_outcome {

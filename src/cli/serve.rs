@@ -3,12 +3,13 @@
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
 use pinhole::DEFAULT_PORT;
 use pinhole::server::{Config, Io, Server};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
 
 use super::local_address;
 
@@ -61,10 +62,14 @@ impl Serve {
         config.room_mbit = self.room_mbit.unwrap_or(config.room_mbit);
         config.max_pause = self.max_pause_us.map_or(config.max_pause, Duration::from_micros);
 
-        let server = Arc::new(Server::start(&config)?);
-        let running = Arc::downgrade(&server);
-        ctrlc::set_handler(move || running.upgrade().iter().for_each(|server| server.interrupt()))?;
-        server.wait()?;
+        let mut signals = Signals::new([SIGINT, SIGTERM])?;
+        let (server, listening) = (Server::start(&config)?, signals.handle());
+        std::thread::scope(|scope| {
+            scope.spawn(|| signals.forever().for_each(|_| server.interrupt()));
+            let ending = server.wait();
+            listening.close();
+            ending
+        })?;
         tracing::info!("stopping");
         Ok(())
     }

@@ -15,6 +15,9 @@ pub fn resolve(server: &str) -> Result<Vec<SocketAddr>, Error> {
     if let Ok(ip) = unbracketed.unwrap_or(server).parse::<IpAddr>() {
         return Ok(vec![SocketAddr::new(ip, DEFAULT_PORT)]);
     }
+    if let Ok(port) = server.trim_start_matches(':').parse::<u16>() {
+        return Err(invalid(&format!("name the host too, as in localhost:{port}")));
+    }
     if server.is_empty() || server.contains('/') {
         return Err(invalid("write it as host or host:port"));
     }
@@ -53,6 +56,8 @@ mod tests {
     fn what_is_not_an_address_is_named() {
         for (typed, cure) in [
             ("", "host:port"),
+            ("7840", "localhost:7840"),
+            (":7840", "localhost:7840"),
             ("udp://127.0.0.1:9", "host:port"),
             ("127.0.0.1:", "1 to 65535"),
             ("127.0.0.1:0", "1 to 65535"),

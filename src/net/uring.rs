@@ -55,6 +55,8 @@ pub struct UringDriver {
     unarmed: Vec<u32>,
     sends: Box<[(Envelope, msghdr)]>,
     send_failures: u64,
+    /// The waker's completion has been taken off the queue since the last wait.
+    woken: bool,
 }
 
 impl UringDriver {
@@ -83,6 +85,7 @@ impl UringDriver {
             unarmed: (0..files.len() as u32).collect(),
             sends: [(Envelope::blank(), empty_header()); SEND_BATCH].into(),
             send_failures: 0,
+            woken: false,
         };
         // A sandbox may allow a ring and forbid entering it.
         driver.enter(Then::Wait(Some(Duration::ZERO)))?;
@@ -166,6 +169,7 @@ impl UringDriver {
             self.send_failures += 1;
             return Ok(ControlFlow::Continue(()));
         };
+        self.woken |= file == self.listeners;
         // Running out of buffers, a full completion queue and an empty datagram each end a receive.
         if !cqueue::more(completion.flags()) {
             self.unarmed.push(file);
@@ -219,6 +223,8 @@ impl Driver for UringDriver {
         datagrams: impl Iterator<Item = Outgoing<'a>>,
         timeout: Option<Duration>,
     ) -> io::Result<()> {
+        // The wake-up may have come after the caller last looked at its mail.
+        let timeout = if std::mem::take(&mut self.woken) { Some(Duration::ZERO) } else { timeout };
         self.send_then(datagrams, Then::Wait(timeout))
     }
 

@@ -31,13 +31,14 @@ impl Held {
         }
     }
 
-    /// Gives `deliver` the parcels from this seat, oldest first.
+    /// Gives `deliver` the parcels from this seat, oldest first. Those of the slot's previous
+    /// occupant go too, before its generation can come round again.
     pub fn release(&mut self, seat: Seat, mut deliver: impl FnMut(&[u8])) {
         self.0.retain(|(_, from, parcel)| {
             if *from == seat {
                 deliver(parcel);
             }
-            *from != seat
+            from.slot != seat.slot || seat.generation.wrapping_sub(from.generation) > 1
         });
     }
 }

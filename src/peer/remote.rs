@@ -7,7 +7,7 @@ use super::output::Output;
 use super::{Event, MemberInfo, Path, RelayReason, Via};
 use crate::crypto::ReplayWindow;
 use crate::drops::Dropped;
-use crate::wire::{Echo, Parcel, Profile};
+use crate::wire::{Echo, MAX_MESSAGE, Parcel, Profile};
 
 pub(super) struct Remote {
     pub profile: Profile,
@@ -25,6 +25,9 @@ impl Remote {
     /// Gives the game the message in a parcel, unless a copy has come before.
     pub fn deliver(&mut self, via: Via, parcel: &[u8], out: &mut Output) {
         match Parcel::decode(parcel) {
+            Ok(Some(parcel)) if parcel.message.len() > MAX_MESSAGE => {
+                out.drops.count(Dropped::Oversized)
+            }
             Ok(Some(parcel)) if self.seen.accept(parcel.number) => {
                 out.emit(Event::Message {
                     from: self.profile.id,
@@ -87,5 +90,27 @@ impl Remote {
             path,
             incoming: if heard { Via::Direct } else { Via::Relay },
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wire::{MemberId, Name, Seat};
+
+    #[test]
+    fn a_message_past_the_limit_does_not_reach_the_game() {
+        let profile = Profile {
+            seat: Seat { slot: 0, generation: 1 },
+            id: MemberId(1),
+            path_key: [1; 32],
+            relay_only: true,
+            rtt_ms: 0,
+            name: Name::new("A").unwrap(),
+            candidates: Vec::new(),
+        };
+        let (mut remote, mut out) = (Remote::new(profile, None), Output::default());
+        remote.deliver(Via::Relay, &Parcel { number: 0, message: &[0; 1101] }.encode(), &mut out);
+        assert_eq!((out.events.len(), out.drops.get(Dropped::Oversized)), (0, 1));
     }
 }

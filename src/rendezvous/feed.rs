@@ -67,6 +67,14 @@ impl Feed {
         if change.happened == Happened::Left {
             self.stale_routes.remove(change.slot);
         }
+        if change.happened == Happened::Changed
+            && let Some(latest) =
+                self.waiting.iter_mut().rfind(|latest| latest.member == change.member)
+            && latest.happened == Happened::Changed
+        {
+            *latest = change;
+            return;
+        }
         self.waiting.push(change);
         if self.waiting.len() > MAX_WAITING {
             self.compact();
@@ -184,6 +192,13 @@ mod tests {
     fn change(happened: Happened, member: u64) -> Arc<Change> {
         let id = MemberId(member);
         Change::new(happened, id, 1, &Record::Left { id, code: CloseCode::LEFT })
+    }
+
+    #[test]
+    fn a_member_that_keeps_changing_its_profile_costs_the_others_one_record() {
+        let mut feed = Feed::default();
+        (0..100).for_each(|_| feed.push(change(Happened::Changed, 1)));
+        assert_eq!(feed.waiting.len(), 1);
     }
 
     #[test]

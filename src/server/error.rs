@@ -11,6 +11,9 @@ pub enum ServerError {
     /// A setting is out of its range.
     #[error("{0} must be from 1 to {1}")]
     Setting(&'static str, usize),
+    /// Two listening addresses claim the same port of one IP address.
+    #[error("the --listen addresses {0} and {1} overlap; keep one of them")]
+    Overlap(SocketAddr, SocketAddr),
     /// A UDP address cannot be bound.
     #[error("cannot listen on UDP {0}: {cure}", cure = bind_cure(.1, "--listen"))]
     Listen(SocketAddr, io::Error),

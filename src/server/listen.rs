@@ -25,6 +25,13 @@ impl Listeners {
             return Err(ServerError::Setting("the number of --listen addresses", MAX_LISTENERS));
         }
         let addresses: Vec<_> = addresses.iter().copied().map(canonical).collect();
+        for (index, &address) in addresses.iter().enumerate() {
+            if let Some(&earlier) =
+                addresses[..index].iter().find(|&&other| overlap(other, address))
+            {
+                return Err(ServerError::Overlap(earlier, address));
+            }
+        }
         let mut groups = Vec::new();
         for &address in &addresses {
             let claims_ipv4 =
@@ -53,6 +60,11 @@ impl Listeners {
     pub fn sockets(&self, index: usize) -> std::io::Result<Vec<Socket>> {
         self.0.iter().map(|group| group.sockets[index].try_clone()).collect()
     }
+}
+
+fn overlap(a: SocketAddr, b: SocketAddr) -> bool {
+    let same_ip = a.ip() == b.ip() || a.ip().is_unspecified() || b.ip().is_unspecified();
+    same_ip && a.is_ipv4() == b.is_ipv4() && a.port() == b.port() && a.port() != 0
 }
 
 fn bind_everywhere(shards: usize) -> Result<Group, ServerError> {

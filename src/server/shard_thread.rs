@@ -24,6 +24,8 @@ const MAIL_PER_TURN: usize = 1024;
 /// this reaches it.
 const MAX_SHED: u64 = 16_384;
 
+const ASKED: &str = "it was asked for";
+
 pub(super) enum ShardMail {
     Command(Command),
     Stats(Sender<ShardStats>),
@@ -53,24 +55,30 @@ impl ShardThread {
         io: Io,
         started: &Sender<Result<Choice, ServerError>>,
     ) -> io::Result<()> {
-        let tell = |outcome| drop(started.send(outcome));
-        let asked = || String::from("it was asked for");
-        let why = match (io, (io != Io::Mmsg).then(|| UringDriver::new(&sockets, &self.waker))) {
-            (_, Some(Ok(driver))) => {
-                let why = if io == Io::Auto { "the kernel allows it".into() } else { asked() };
-                tell(Ok(Choice { io: "uring", why }));
+        let tell = |outcome| _ = started.send(outcome);
+        let chose = |io, why: &str| tell(Ok(Choice { io, why: why.into() }));
+        let why = match (io != Io::Mmsg).then(|| UringDriver::new(&sockets, &self.waker)) {
+            Some(Ok(driver)) => {
+                chose("uring", if io == Io::Auto { "the kernel allows it" } else { ASKED });
                 return self.forward(driver);
             }
-            (Io::Auto, Some(Err(error))) => why_no_uring(&error),
-            (_, Some(Err(error))) => {
+            Some(Err(error)) if io == Io::Auto => why_no_uring(&error),
+            Some(Err(error)) => {
                 tell(Err(ServerError::Uring(error)));
                 return Ok(());
             }
-            (_, None) => asked(),
+            None => ASKED.into(),
         };
-        let driver = MmsgDriver::new(sockets, &self.waker)?;
-        tell(Ok(Choice { io: "mmsg", why }));
-        self.forward(driver)
+        match MmsgDriver::new(sockets, &self.waker) {
+            Ok(driver) => {
+                chose("mmsg", &why);
+                self.forward(driver)
+            }
+            Err(error) => {
+                tell(Err(error.into()));
+                Ok(())
+            }
+        }
     }
 
     fn forward(mut self, mut driver: impl Driver) -> io::Result<()> {

@@ -133,6 +133,15 @@ fn survives_awkward_batches<D: Driver>(
     }
     assert!(received == sent);
 
+    // A wake-up that comes in the middle of a burst must end the next wait.
+    sent[1..90].iter().for_each(|datagram| _ = peer.send_to(datagram, group.address).unwrap());
+    driver.send_and_wait([].into_iter(), Some(PATIENCE)).unwrap();
+    waker.wake();
+    driver.receive(|_, _| ControlFlow::Continue(())).unwrap();
+    let asleep_at = std::time::Instant::now();
+    driver.send_and_wait([].into_iter(), Some(PATIENCE)).unwrap();
+    assert!(asleep_at.elapsed() < PATIENCE, "the wake-up was lost");
+
     let [good, bad] =
         [peer.local_addr().unwrap(), SocketAddr::from(([127, 0, 0, 1], 0))].map(Endpoint::from);
     let batch = sent[1..200].iter().zip([&bad, &good].into_iter().cycle());

@@ -65,6 +65,9 @@ fn a_port_in_use_is_one_clear_error_also_when_another_pinhole_has_it() {
         serve(state_dir.path(), "127.0.0.1:0", &listener.local_addr().unwrap().to_string(), &[])
             .failure();
     assert!(error.contains("in use") && error.contains("--admin"), "{error}");
+    let twice = serve(state_dir.path(), "127.0.0.1:9", "127.0.0.1:0", &["--listen", "127.0.0.1:9"])
+        .failure();
+    assert!(twice.contains("overlap"), "{twice}");
     assert!(
         serve_anywhere(state_dir.path(), &["--shards", "0"]).failure().contains("from 1 to 255")
     );

@@ -11,7 +11,7 @@ use pinhole::{Client, Event, Member, Options};
 use serde_json::Value;
 
 /// Nothing takes this long unless it is broken.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const PATIENCE: Duration = Duration::from_secs(20);
 
 pub const DRIVERS: [Io; 2] = [Io::Auto, Io::Mmsg];
 
