@@ -1,7 +1,9 @@
 //! `pinhole-load`: puts a relay under load, checks what arrives, and says how long it took.
 
 mod arguments;
+mod bare;
 mod clients;
+mod compare;
 mod generator;
 mod interrupt;
 mod run;
@@ -16,11 +18,20 @@ use clap::Parser;
 enum Command {
     /// Sends game traffic through a running server, and reports loss and latency
     Run(run::Run),
+    /// Starts pinhole and other relays on loopback, and measures them side by side
+    Compare(Box<compare::Compare>),
+    #[command(hide = true)]
+    Bare(bare::Bare),
+    #[command(hide = true)]
+    Pinned(compare::Pinned),
 }
 
 fn main() -> ExitCode {
     let done = match Command::try_parse().unwrap_or_else(|error| arguments::refuse(&error)) {
         Command::Run(run) => run.run(),
+        Command::Compare(compare) => compare.run(),
+        Command::Bare(bare) => bare.run(),
+        Command::Pinned(pinned) => pinned.run(),
     };
     if let Err(error) = &done {
         eprintln!("error: {error:#}");

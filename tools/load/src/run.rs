@@ -10,11 +10,8 @@ use pinhole::wire::MAX_MEMBERS;
 
 use crate::arguments::within;
 use crate::clients::Pinhole;
-use crate::generator::{Fleet, Idle, Layout, MIN_MESSAGE, Offer, Outcome};
+use crate::generator::{Fleet, Idle, Layout, MAX_CLIENTS, MIN_MESSAGE, Offer, Outcome};
 use crate::interrupt;
-
-/// Each client takes a port, and one address has no more.
-const MAX_CLIENTS: usize = 60_000;
 
 /// Lets the last reports of the joins pass and the caches fill before anything is counted.
 const WARM_UP: Duration = Duration::from_millis(250);

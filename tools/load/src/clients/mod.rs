@@ -1,13 +1,20 @@
 //! The protocols that the generator speaks, behind one interface.
 
+mod bare;
 mod member;
+mod turn;
 
 use std::net::SocketAddr;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+pub use bare::Bare;
 pub use member::Pinhole;
+pub use turn::{CREDENTIAL, Turn, TurnPath};
 
 use crate::generator::{Layout, Port};
+
+/// The wait before a request is repeated. On loopback only a full socket buffer loses one.
+const RESEND: Duration = Duration::from_millis(250);
 
 /// A way to reach one server.
 pub trait Protocol {
@@ -53,7 +60,7 @@ pub struct Rejected {
 }
 
 /// One player. An error from any method ends the run.
-pub trait Client {
+pub trait Client: Send {
     fn stage(&self) -> Stage;
 
     /// Does what its timers ask for. Calls may be half a second apart once it is ready.

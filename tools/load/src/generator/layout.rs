@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+/// Each client takes a port, and one address has no more.
+pub const MAX_CLIENTS: usize = 60_000;
+
 /// In a mixed room, one member in this many is unreachable.
 const UNREACHABLE_ONE_IN: usize = 4;
 
@@ -33,6 +36,13 @@ impl Layout {
     pub fn relay_to(self, sender: usize) -> impl Iterator<Item = usize> {
         self.room_of(sender).filter(move |&mate| mate != sender && self.is_relayed_to(mate))
     }
+
+    /// The rate at which every client must broadcast for the relay to owe this many deliveries a
+    /// second.
+    pub fn hz_for(self, deliveries: f64) -> f64 {
+        let copies: usize = (0..self.clients).map(|client| self.relay_to(client).count()).sum();
+        deliveries / copies as f64
+    }
 }
 
 #[cfg(test)]
@@ -51,5 +61,6 @@ mod tests {
         let layout = Layout { clients: 16, room_size: 8, mixed: true };
         assert_eq!(layout.relay_to(9).collect::<Vec<_>>(), [8, 12]);
         assert_eq!(layout.relay_to(8).collect::<Vec<_>>(), [12]);
+        assert_eq!(layout.hz_for(280.0), 10.0);
     }
 }

@@ -2,6 +2,7 @@
 
 mod checker;
 mod fleet;
+mod flood;
 mod layout;
 mod message;
 mod offer;
@@ -10,7 +11,7 @@ mod port;
 mod schedule;
 
 pub use fleet::Fleet;
-pub use layout::Layout;
+pub use layout::{Layout, MAX_CLIENTS};
 pub use message::MIN_MESSAGE;
 pub use offer::{Idle, Offer};
 pub use outcome::Outcome;

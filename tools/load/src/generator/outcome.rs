@@ -113,6 +113,11 @@ impl Outcome {
 }
 
 impl Generator {
+    /// Whether it failed to offer the load or to take in the result, rather than just being slow.
+    pub fn lost_some(&self) -> bool {
+        self.unsent + self.send_failures + self.socket_drops > 0
+    }
+
     fn new(effort: &Effort, lateness: Percentiles) -> Generator {
         let share = |time: Duration| time.as_secs_f64() / effort.elapsed.as_secs_f64().max(1e-9);
         let busy = share(effort.own_cpu.saturating_sub(effort.spun));

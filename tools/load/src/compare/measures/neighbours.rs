@@ -1,0 +1,93 @@
+//! What quiet rooms lose while something else keeps the server busy.
+//!
+//! The disturbance runs on a second thread on the generator's core, so the quiet rooms' latency
+//! includes waiting for that core. Their loss does not.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use pinhole::MAX_MESSAGE;
+use pinhole::wire::MAX_MEMBERS;
+use serde_json::json;
+
+use super::LONG_WINDOWS;
+use crate::compare::admin;
+use crate::compare::alongside::alongside;
+use crate::compare::bench::{Bench, join};
+use crate::compare::contender::{Contender, Relay};
+use crate::compare::results::{Figure, Quantity, Results};
+use crate::compare::workload::SMALL_MESSAGE;
+use crate::compare::workload::Workload::RoomsOf8;
+use crate::generator::{Idle, Layout, Offer, Outcome};
+
+const QUIET_ROOMS: Layout = Layout::relayed(800, 8);
+
+/// 11,200 deliveries a second: enough to show rare loss, and most of the core is left to disturb.
+const QUIET_HZ: f64 = 2.0;
+
+/// A server that uses less of its core than this could take more joins than the generator makes.
+const SATURATED: f64 = 0.9;
+
+/// Batches join as fast as they can. Each leaves before the next; that time is not counted.
+pub fn joins(bench: &Bench, contender: &Contender, results: &mut Results) -> anyhow::Result<()> {
+    let start = bench.start(RoomsOf8);
+    let relay = contender.start(start)?;
+    let (clock, name) = (relay.process.cpu_clock()?, &contender.name);
+    let ((joins, time, cpu), quiet) = beside_quiet_rooms(bench, &relay, |stop| {
+        let (mut joins, mut time, mut cpu) = (0.0, Duration::ZERO, Duration::ZERO);
+        while joins == 0.0 || !stop.load(Ordering::Relaxed) {
+            let (began, cpu_before) = (Instant::now(), clock.now()?);
+            let _members = join(&relay, start.layout)?;
+            joins += start.layout.clients as f64;
+            time += began.elapsed();
+            cpu += Duration::from(clock.now()? - cpu_before);
+        }
+        Ok((joins, time.as_secs_f64(), cpu.as_secs_f64()))
+    })?;
+
+    let figure = Figure::new(joins / time).limited(cpu / time < SATURATED);
+    let detail = json!({ "joins": joins, "seconds": time, "relay_cpu": cpu / time });
+    results.record(name, Quantity::JoinsPerSecond, figure, detail);
+    results.record(name, Quantity::LostBesideJoins, lost(&quiet), quiet);
+    Ok(())
+}
+
+/// The most work that one upload can cause, and then the most uploads.
+pub fn floods(bench: &Bench, contender: &Contender, results: &mut Results) -> anyhow::Result<()> {
+    for (quantity, members, size) in [
+        (Quantity::LostBesideLargeRoom, MAX_MEMBERS, MAX_MESSAGE),
+        (Quantity::LostBesideSmallRoom, 8, SMALL_MESSAGE),
+    ] {
+        let relay = contender.start(bench.start(RoomsOf8))?;
+        let mut room = join(&relay, Layout::relayed(members, members))?;
+        let (rate, quiet) = beside_quiet_rooms(bench, &relay, |stop| room.flood(size, stop))?;
+        let stats = admin::stats(relay.admin)?;
+        let detail = json!({ "flood_sent_per_second": rate, "quiet": quiet, "stats": stats });
+        results.record(&contender.name, quantity, lost(&quiet), detail);
+    }
+    Ok(())
+}
+
+fn beside_quiet_rooms<T: Send>(
+    bench: &Bench,
+    relay: &Relay,
+    disturb: impl FnOnce(&AtomicBool) -> anyhow::Result<T> + Send,
+) -> anyhow::Result<(T, Outcome)> {
+    let usual = bench.offer(RoomsOf8, 0.0);
+    let offer = Offer {
+        hz: bench.scaled(QUIET_HZ),
+        window: usual.window * LONG_WINDOWS,
+        patience: usual.deadline,
+        idle: Idle::Sleep,
+        ..usual
+    };
+    let mut quiet = join(relay, QUIET_ROOMS)?;
+    let (disturbance, outcome) = alongside(disturb, || quiet.offer(&offer))?;
+    relay.process.ensure_running()?;
+    outcome.ensure_intact()?;
+    Ok((disturbance, outcome))
+}
+
+fn lost(quiet: &Outcome) -> Figure {
+    Figure::new((quiet.expected - quiet.delivered) as f64).limited(quiet.generator.lost_some())
+}
