@@ -1,12 +1,19 @@
 //! Ctrl-C as an ordinary error, so that whatever has been started is cleaned up on the way out.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-/// From now on SIGINT, SIGTERM and SIGHUP make [`check`] fail.
+static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+/// From now on these signals make [`check`] fail. No thread waits for them: in a process with a
+/// second thread, every system call pays for counting references to its socket.
 pub fn catch() -> anyhow::Result<()> {
-    Ok(ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed))?)
+    for signal in [SIGHUP, SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, INTERRUPTED.clone())?;
+    }
+    Ok(())
 }
 
 pub fn check() -> anyhow::Result<()> {

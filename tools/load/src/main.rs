@@ -12,6 +12,11 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+/// Thousands of members do not fit the processor's caches. This allocator packs them into huge
+/// pages where the kernel has them, and is quicker with the vector that each message takes.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Load generator for pinhole
 #[derive(Parser)]
 #[command(version)]

@@ -4,7 +4,7 @@ use std::process::{Command, Output};
 
 use serde_json::Value;
 
-/// 500 deliveries a second for CPU, and 175 in the mixed room.
+/// 500 deliveries a second for CPU, and 70 in the mixed room.
 const GENTLE: &str = "--clients 16 --rate-scale 0.01 --seconds 0.3 --repeats 1 --idle sleep";
 
 fn compare(arguments: &str) -> Output {

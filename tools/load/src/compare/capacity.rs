@@ -14,6 +14,9 @@ const MAX_RUNGS: usize = 8;
 /// that would halve the result, it gets a second try.
 const NEAR_MISS: f64 = 0.9;
 
+/// Second tries in one bisection. The first steps, which move the result most, get them.
+const BISECTION_RETRIES: usize = 2;
+
 #[derive(Clone, Serialize)]
 pub struct Step {
     /// Deliveries a second.
@@ -68,9 +71,15 @@ pub fn search(
             break;
         }
     }
+    let mut retries = BISECTION_RETRIES;
     for _ in 0..bisections {
         let Some(rate) = passed.zip(failed).map(|(low, high)| (low * high).sqrt()) else { break };
-        let outcome = try_rate(rate)?;
+        let mut outcome = try_rate(rate)?;
+        // Failing the relay takes a try in which the generator kept up, if one can be had.
+        if !passes(&outcome) && outcome.generator.limit.is_some() && retries > 0 {
+            retries -= 1;
+            outcome = try_rate(rate)?;
+        }
         if passes(&outcome) {
             passed = Some(rate);
         } else {
@@ -135,6 +144,17 @@ mod tests {
             Ok(outcome)
         });
         assert_just_below(&capacity.unwrap(), 300_000.0);
+    }
+
+    #[test]
+    fn a_stalled_generator_does_not_misdirect_the_bisection() {
+        let mut tries = 0;
+        let capacity = search(100_000.0, 4, |rate| {
+            tries += 1;
+            // The first two tries are the ladder.
+            model(170_000.0, if tries == 3 { 50_000.0 } else { f64::MAX })(rate)
+        });
+        assert_just_below(&capacity.unwrap(), 170_000.0);
     }
 
     #[test]

@@ -12,7 +12,7 @@ pub const SMALL_MESSAGE: usize = 100;
 const CPU_RATE: f64 = 50_000.0;
 
 /// The same for the mixed room, whose generator also carries three direct copies for each of these.
-const MIXED_CPU_RATE: f64 = 17_500.0;
+const MIXED_CPU_RATE: f64 = 7_000.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
 #[serde(into = "&'static str")]

@@ -24,8 +24,9 @@ const JOIN_STALL: Duration = Duration::from_secs(10);
 /// Leaving is given up likewise, and sooner, since a server notices absence by itself.
 const LEAVE_STALL: Duration = Duration::from_millis(700);
 
-/// Sockets read in one pass, so that sends fall behind by about 0.1 ms at most.
-const RECEIVE_BATCH: usize = 64;
+/// Sockets read in one pass. Each may hold a bundle of messages, so sends fall behind by up to
+/// 0.4 ms meanwhile.
+pub(super) const RECEIVE_BATCH: usize = 64;
 
 /// Longer than any datagram of any contender, so that one that has grown shows as corrupt.
 const RECEIVE_LEN: usize = 2048;

@@ -6,15 +6,16 @@ use anyhow::ensure;
 use nix::time::{ClockId, clock_gettime};
 
 use super::checker::Checker;
+use super::fleet::RECEIVE_BATCH;
 use super::outcome::{Effort, Outcome};
 use super::port::{Port, receive_drops};
 use super::{Fleet, Layout};
 use crate::clients::Rejected;
 use crate::interrupt;
 
-/// Messages sent before the sockets are read again. Longer bursts starve the generator's own
+/// Datagrams sent before the sockets are read again. Longer bursts starve the generator's own
 /// receiving, which looks like delay and loss in the relay.
-const SEND_BATCH: usize = 16;
+const SEND_BATCH: u64 = 32;
 
 /// Messages that may be within their deadline at once; each takes 8 to 32 bytes to keep track of.
 const MAX_IN_FLIGHT: f64 = 8e6;
@@ -67,6 +68,8 @@ struct Reading {
     relay_cpu: Option<Duration>,
     spun: Duration,
     datagrams: u64,
+    /// Since the reading before.
+    longest_backlog: Duration,
 }
 
 impl Fleet {
@@ -95,6 +98,7 @@ impl Fleet {
             relay_cpu: last.relay_cpu.zip(first.relay_cpu).map(|(last, first)| last - first),
             spun: last.spun - first.spun,
             datagrams: last.datagrams - first.datagrams,
+            longest_backlog: last.longest_backlog,
             unsent: checker.unsent(),
             send_failures: self.ports.iter().map(Port::take_send_failures).sum(),
             // Reading the kernel's table is slow, and without loss there is nothing to explain.
@@ -115,13 +119,22 @@ impl Fleet {
         let (mut readings, mut message) = (Vec::new(), Vec::new());
         let (mut spun, mut datagrams) = (Duration::ZERO, 0);
         let (mut shown_at, mut heard_at) = (Duration::ZERO, Duration::ZERO);
+        let (mut caught_up_at, mut backlog) = (Duration::ZERO, Duration::ZERO);
         let (start, mut now) = (Instant::now(), Duration::ZERO);
         loop {
             interrupt::check()?;
             if edges.get(readings.len()).is_some_and(|&edge| edge <= now) {
                 let own_cpu = clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID)?.into();
                 let relay_cpu = relay.map(clock_gettime).transpose()?.map(Duration::from);
-                readings.push(Reading { time: now, own_cpu, relay_cpu, spun, datagrams });
+                let longest_backlog = std::mem::take(&mut backlog);
+                readings.push(Reading {
+                    time: now,
+                    own_cpu,
+                    relay_cpu,
+                    spun,
+                    datagrams,
+                    longest_backlog,
+                });
             }
             let given_up = now > (heard_at.max(end) + offer.patience).min(end + offer.deadline);
             if let [first, last] = readings[..]
@@ -135,7 +148,7 @@ impl Fleet {
             }
 
             let sending = now <= end + offer.patience;
-            let sent = if sending { self.send_due(start, checker, &mut message)? } else { 0 };
+            let sent = sending && self.send_due(start, checker, &mut message)?;
             let received = self.receive(&mut |at, recipient, arrival| {
                 heard_at = at - start;
                 checker.receive(heard_at, recipient, arrival);
@@ -143,7 +156,7 @@ impl Fleet {
             datagrams += received as u64;
             self.sweep(start + now)?;
 
-            let idle = sent + received == 0;
+            let idle = !sent && received == 0;
             if idle && offer.idle == Idle::Sleep {
                 let due = checker.upcoming().filter(|_| sending).map(|turn| turn.due);
                 let wake_at = due.into_iter().chain(edges.get(readings.len()).copied()).min();
@@ -153,25 +166,34 @@ impl Fleet {
             if idle && offer.idle == Idle::Spin {
                 spun += now - began;
             }
+            backlog = backlog.max(now - caught_up_at);
+            if received < RECEIVE_BATCH {
+                caught_up_at = now;
+            }
         }
     }
 
-    /// Sends a batch of the messages that are due, and gives their number.
+    /// Sends a batch of the messages that are due, and says whether there were any.
     fn send_due(
         &mut self,
         start: Instant,
         checker: &mut Checker,
         message: &mut Vec<u8>,
-    ) -> anyhow::Result<usize> {
-        for sent in 0..SEND_BATCH {
+    ) -> anyhow::Result<bool> {
+        let mut datagrams = 0;
+        while datagrams < SEND_BATCH {
             let now = Instant::now();
             let Some(turn) = checker.upcoming().filter(|turn| turn.due <= now - start) else {
-                return Ok(sent);
+                break;
             };
             checker.send(now - start, message);
-            self.clients[turn.sender].broadcast(now, &self.ports[turn.sender], message)?;
+            let port = &self.ports[turn.sender];
+            let before = port.sends();
+            self.clients[turn.sender].broadcast(now, port, message)?;
+            // A client alone in its room sends nothing, and must still end the batch.
+            datagrams += (port.sends() - before).max(1);
         }
-        Ok(SEND_BATCH)
+        Ok(datagrams > 0)
     }
 
     fn rejected(&self) -> Rejected {

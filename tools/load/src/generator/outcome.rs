@@ -15,6 +15,13 @@ const MAX_BUSY: f64 = 0.95;
 /// A quarter of the 20 ms that a relay may take at its capacity.
 const MAX_LATENESS_US: u64 = 5_000;
 
+/// Unread datagrams may have waited for as long as a backlog lasts, and this much alone would fail a
+/// rate.
+const MAX_BACKLOG: Duration = Duration::from_millis(20);
+
+/// In a long window, a backlog must also last this share of it to show in the 99th percentile.
+const MAX_BACKLOG_SHARE: f64 = 0.01;
+
 /// What an offer took, over its window.
 #[derive(Default)]
 pub(super) struct Effort {
@@ -24,6 +31,7 @@ pub(super) struct Effort {
     /// Time spent polling with nothing to do.
     pub spun: Duration,
     pub datagrams: u64,
+    pub longest_backlog: Duration,
     pub unsent: u64,
     pub send_failures: u64,
     pub socket_drops: u64,
@@ -69,6 +77,8 @@ pub struct Generator {
     pub cpu: f64,
     pub busy: f64,
     pub datagrams_received: u64,
+    /// The longest time for which it did not get through the sockets that had datagrams waiting.
+    pub longest_backlog_us: u64,
     /// How long after they were due its messages left.
     pub lateness: Percentiles,
     pub unsent: u64,
@@ -127,11 +137,16 @@ impl Generator {
             (effort.socket_drops > 0, "its own sockets overflowed"),
             (busy > MAX_BUSY, "its core was saturated"),
             (lateness.p99_us > MAX_LATENESS_US, "it sent late"),
+            (
+                effort.longest_backlog > MAX_BACKLOG.max(effort.elapsed.mul_f64(MAX_BACKLOG_SHARE)),
+                "it read its sockets late",
+            ),
         ];
         Generator {
             cpu: share(effort.own_cpu),
             busy,
             datagrams_received: effort.datagrams,
+            longest_backlog_us: effort.longest_backlog.as_micros() as u64,
             lateness,
             unsent: effort.unsent,
             send_failures: effort.send_failures,
@@ -188,6 +203,7 @@ mod tests {
         assert!(limit(Effort { unsent: 1, ..Effort::default() }, 0).is_some());
         assert!(limit(Effort { socket_drops: 1, ..Effort::default() }, 0).is_some());
         assert!(limit(Effort { send_failures: 1, ..Effort::default() }, 0).is_some());
+        assert!(limit(Effort { longest_backlog: SECOND, ..Effort::default() }, 0).is_some());
         assert!(limit(Effort::default(), 10_000).is_some());
     }
 }

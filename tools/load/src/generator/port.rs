@@ -21,6 +21,7 @@ const DROPS_COLUMN: usize = 12;
 pub struct Port {
     socket: UdpSocket,
     peer: Option<SocketAddr>,
+    sends: Cell<u64>,
     send_failures: Cell<u64>,
 }
 
@@ -38,7 +39,8 @@ impl Port {
         if connect {
             socket.connect(server)?;
         }
-        Ok(Port { socket, peer: connect.then_some(server), send_failures: Cell::new(0) })
+        let peer = connect.then_some(server);
+        Ok(Port { socket, peer, sends: Cell::new(0), send_failures: Cell::new(0) })
     }
 
     pub(super) fn address(&self) -> io::Result<SocketAddr> {
@@ -47,6 +49,7 @@ impl Port {
 
     /// A failure is counted; the datagram is then lost.
     pub fn send(&self, to: SocketAddr, datagram: &[u8]) {
+        self.sends.set(self.sends.get() + 1);
         let sent = match self.peer == Some(to) {
             true => self.socket.send(datagram),
             false => self.socket.send_to(datagram, to),
@@ -63,6 +66,10 @@ impl Port {
             Some(peer) => Some((self.socket.recv(buffer).ok()?, peer)),
             None => self.socket.recv_from(buffer).ok(),
         }
+    }
+
+    pub(super) fn sends(&self) -> u64 {
+        self.sends.get()
     }
 
     pub(super) fn take_send_failures(&self) -> u64 {

@@ -17,6 +17,9 @@ pub const LATENCY_RATE: f64 = 10_000.0;
 const FIRST_RUNG: f64 = 50_000.0;
 const FIRST_CHARTED_RUNG: f64 = 12_500.0;
 
+/// A repeat starts at this share of the earlier result, so that one doubling brackets it.
+const REPEAT_START: f64 = 0.7;
+
 pub fn measure(
     bench: &Bench,
     contender: &Contender,
@@ -54,7 +57,9 @@ pub fn measure(
     }
     if capacity {
         let charted = workload == RoomsOf8 && repeat == 0;
-        let start = bench.scaled(if charted { FIRST_CHARTED_RUNG } else { FIRST_RUNG });
+        let first = bench.scaled(if charted { FIRST_CHARTED_RUNG } else { FIRST_RUNG });
+        let earlier = results.figure(name, Quantity::Capacity(workload));
+        let start = earlier.map_or(first, |earlier| first.max(REPEAT_START * earlier.value));
         let found = search(start, if workload == RoomsOf8 { 4 } else { 3 }, offer)?;
         let figure = Figure::new(found.deliveries_per_second).limited(found.lower_bound);
         results.record(name, Quantity::Capacity(workload), figure, &found.steps);
@@ -74,6 +79,7 @@ fn runs(bench: &Bench, measure: Measure, contender: &Contender, workload: Worklo
         // A mixed room's direct traffic exhausts the generator long before any relay.
         (Measure::Latency, _) | (Measure::Capacity, Mixed) => return 0,
         (Measure::Capacity, RoomsOf8) => (rival, true),
+        (Measure::Capacity, Crowd) => (false, false),
         (Measure::Capacity, _) => (false, rival),
         (_, RoomsOf2 | RoomsOf8) => (rival || name == BARE_MMSG, true),
         (_, Crowd) => (pinhole, true),
