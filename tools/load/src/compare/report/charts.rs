@@ -9,7 +9,7 @@ use super::{Report, number};
 use crate::compare::capacity::{MAX_P99_US, Step};
 use crate::compare::results::Quantity;
 
-const SIZE: (u32, u32) = (1000, 520);
+const SIZE: (u32, u32) = (1240, 560);
 const FONT: &str = "sans-serif";
 
 /// The Okabe-Ito colours, which readers with any kind of colour vision can tell apart.
@@ -66,7 +66,10 @@ impl Report<'_> {
             chart.draw_series(LineSeries::new(line, BLACK.mix(0.4).stroke_width(2)))?;
             for (name, steps) in &self.results.ladders {
                 let (mut steps, colour) = (steps.clone(), self.colour(name));
+                // Of two tries at one rate, the second is the one that counted.
+                steps.reverse();
                 steps.sort_by(|a, b| a.offered.total_cmp(&b.offered));
+                steps.dedup_by_key(|step| step.offered);
                 chart.draw_series(LineSeries::new(
                     steps.iter().map(point),
                     colour.stroke_width(2),
@@ -113,6 +116,7 @@ impl Report<'_> {
                 .x_desc("† the generator was the limit; ‡ the relay did not keep up")
                 .y_desc("µs; lower is better")
                 .label_style((FONT, 15))
+                .x_label_style((FONT, 14))
                 .light_line_style(TRANSPARENT)
                 .draw()?;
             chart.draw_series(bars.iter().map(|&(left, figure, colour)| {
