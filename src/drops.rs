@@ -34,9 +34,13 @@ reasons! {
     Replayed = "replayed",
     /// Reached another thread than its link's shard.
     Misdirected = "misdirected",
-    /// An unfinished handshake made way for a newer one.
-    HandshakeEvicted = "handshake_evicted",
-    /// Named a recipient who has left.
+    /// A hello while too many handshakes are under way. The client repeats it.
+    HandshakesFull = "handshakes_full",
+    /// A report from an address that has not answered its challenge yet. The member repeats it.
+    Unproven = "unproven",
+    /// A WebSocket, or the queue to or from it, could not take it in time.
+    StreamBacklog = "stream_backlog",
+    /// Named a recipient who has left, or who has not come back to a restarted server.
     RecipientGone = "recipient_gone",
     /// The queue from a shard to the control thread was full. The member repeats the frame.
     ControlBusy = "control_busy",

@@ -9,6 +9,10 @@ use crate::wire::{CloseCode, LinkId, Report, Seat, SlotSet};
 /// The period of [`Command::Tick`], by which a shard times its links out.
 pub const TICK: Duration = Duration::from_secs(1);
 
+/// A member that is silent for this long has left: 30 s of being offline, after up to 4 s between
+/// keepalives, and some time to get back in touch.
+pub const MEMBER_TIMEOUT: Duration = Duration::from_secs(40);
+
 /// Where a datagram came from, and so how to answer it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Endpoint {
@@ -18,11 +22,26 @@ pub struct Endpoint {
     pub local: Option<IpAddr>,
     /// Which of the server's listening addresses.
     pub listener: u8,
+    /// The WebSocket that carries its datagrams; `None` for UDP.
+    pub stream: Option<StreamId>,
+}
+
+/// Names one WebSocket connection, and is not used again for a long time.
+pub type StreamId = std::num::NonZeroU32;
+
+impl Endpoint {
+    /// The address as other members are told it. A TCP port is of no use to them, and becomes 0.
+    pub fn observed(&self) -> SocketAddr {
+        SocketAddr::new(
+            self.remote.ip(),
+            if self.stream.is_some() { 0 } else { self.remote.port() },
+        )
+    }
 }
 
 impl From<SocketAddr> for Endpoint {
     fn from(remote: SocketAddr) -> Endpoint {
-        Endpoint { remote, local: None, listener: 0 }
+        Endpoint { remote, local: None, listener: 0, stream: None }
     }
 }
 
@@ -72,8 +91,8 @@ pub enum Command {
 #[derive(Debug)]
 #[allow(missing_docs, reason = "each field is described with its variant")]
 pub enum Notice {
-    /// The member has sent a report.
-    Report(Report),
+    /// The member has sent a report, from this proven address.
+    Report(Box<(Report, SocketAddr)>),
     /// The member has these parts of that update.
     UpdateAck { number: u32, parts: SlotSet },
     /// The member is gone, for this reason.

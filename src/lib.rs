@@ -25,10 +25,12 @@
 //! [`Member`] is the same thing without the thread and the socket.
 //!
 //! With `default-features = false` the crate is the client alone: no async runtime, and nothing
-//! that is particular to Linux. The feature `server` adds the module `server`, and `cli` the binary.
+//! that is particular to Linux. The feature `tls` adds `wss://` addresses, `server` the module of
+//! that name, and `cli` the binary.
 
 mod client;
 mod peer;
+mod stream;
 
 // The project's tests, benchmarks and tools reach into the hidden modules. They are no part of the
 // API, and change without notice.
@@ -54,9 +56,12 @@ pub mod wire;
 #[cfg(all(feature = "server", target_os = "linux"))]
 pub mod server;
 
+#[doc(hidden)]
+pub use client::survey;
 pub use client::{Client, resolve};
 pub use peer::{
-    Error, Event, LeaveReason, Member, MemberInfo, Options, Path, RelayReason, Transmit, Via,
+    Error, Event, LeaveReason, Member, MemberInfo, Options, Path, RelayReason, Ticket, Transmit,
+    Transport, Via,
 };
 #[doc(inline)]
 pub use wire::{DEFAULT_PORT, MAX_MESSAGE, MemberId, NameError};

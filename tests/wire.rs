@@ -22,6 +22,7 @@ fn join() -> Join {
         relay_only: false,
         rtt_ms: 40,
         offered: vec![address("192.168.1.2:5000")],
+        claim: Some(Claim { ticket: vec![0x77; 4], live: true }),
     }
 }
 
@@ -37,7 +38,14 @@ fn update() -> [Record; 4] {
     };
     let (seat, id) = (Seat { slot: 1, generation: 1 }, MemberId(0xaaaa_aaaa_aaaa_aaaa));
     [
-        Record::Welcome { seat, id, observed: address("198.51.100.7:5000") },
+        Record::Welcome(Welcome {
+            seat,
+            id,
+            observed: address("198.51.100.7:5000"),
+            relay_only: false,
+            grace_ms: 30_000,
+            ticket: vec![0x88; 4],
+        }),
         Record::Member(other),
         Record::Route { slot: 0, echo: Some(echo(0x1234_5678, true)) },
         Record::Left { id: MemberId(0xcccc_cccc_cccc_cccc), code: CloseCode::TIMED_OUT },
@@ -57,7 +65,17 @@ fn report() -> Report {
 
 fn probe() -> Probe {
     let (token, echo) = (Token::from_random(0x1234_5678), Some(echo(0x0bad_cafe, false)));
-    Probe { token, lan: false, patience_ms: 4500, stamp: 1_000_000, echo, echo_stamp: 2_000_000 }
+    Probe {
+        token,
+        lan: false,
+        patience_ms: 4500,
+        stamp: 1_000_000,
+        echo,
+        echo_stamp: 2_000_000,
+        sent: 12,
+        full_sent: 3,
+        lossy: false,
+    }
 }
 
 /// Calls `each` with one frame of every type.
@@ -77,6 +95,8 @@ fn sample_frames(mut each: impl FnMut(&str, Frame<'_>)) {
     each("update_ack", Frame::UpdateAck { number: 0, parts: [0].into_iter().collect() });
     each("report", Frame::Report(&report().encode()));
     each("report_ack", Frame::ReportAck(1));
+    each("challenge", Frame::Challenge(7));
+    each("response", Frame::Response(7));
 }
 
 fn vectors() -> String {
@@ -95,12 +115,17 @@ fn vectors() -> String {
     initiator.read_reply(&reply).unwrap();
     let (finish, client_keys) = initiator.finish(&join().encode());
     let (_, _, server_keys) = responder.finish(&finish).unwrap();
-    line("retry", &Handshake::Retry { cookie: [0xc0; 16] }.encode(attempt));
+    line(
+        "retry",
+        &Handshake::Retry { cookie: [0xc0; 16], observed: address("198.51.100.7:5000") }
+            .encode(attempt),
+    );
     line("hello", &Handshake::Hello { cookie: [0xc0; 16], ephemeral }.encode(attempt));
     line("reply", &Handshake::Reply { noise: &reply }.encode(attempt));
     line("join", &join().encode());
     line("finish", &Handshake::Finish { noise: &finish }.encode(attempt));
     line("versions", &Handshake::Versions { lowest: 1, highest: 1 }.encode(attempt));
+    line("reset", &LinkId(0x01ab_cdef).reset());
 
     sample_frames(|name, frame| line(&format!("frame_{name}"), &frame.encode()));
     line(

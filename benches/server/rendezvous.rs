@@ -2,12 +2,12 @@
 
 use std::hint::black_box;
 use std::net::SocketAddr;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use criterion::Criterion;
 use pinhole::crypto::{KeyPair, Random};
 use pinhole::handoff::{Command, Notice};
-use pinhole::rendezvous::{Limits, Output, Rendezvous, relay_to};
+use pinhole::rendezvous::{Output, Rendezvous, Rules, relay_to};
 use pinhole::wire::{CloseCode, Echo, Heard, Token};
 use pinhole::{Member, Options};
 
@@ -31,8 +31,13 @@ pub fn inversion(criterion: &mut Criterion) {
 pub fn handshake(criterion: &mut Criterion) {
     let now = Instant::now();
     let address: SocketAddr = "192.0.2.1:1".parse().unwrap();
-    let mut server =
-        Rendezvous::new(now, KeyPair::new([1; 32]), 1, Limits::default(), Random::from_seed(0));
+    let mut server = Rendezvous::new(
+        (now, SystemTime::now()),
+        KeyPair::new([1; 32]),
+        1,
+        Rules::default(),
+        Random::from_seed(0),
+    );
     let mut join = || {
         let mut member = Member::new(now, &[address], &[], &Options::room("r")).unwrap();
         let (mut spent, mut link) = (Duration::ZERO, None);

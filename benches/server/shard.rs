@@ -21,7 +21,8 @@ struct Sender {
 
 /// A shard whose members are all relayed, and those members in random order.
 fn populate(members: usize, room_size: usize) -> (Shard, Vec<Sender>) {
-    let (mut shard, mut random) = (Shard::new(0, RoomRate::default()), Random::from_seed(0));
+    let (mut shard, mut random) =
+        (Shard::new(0, RoomRate::default(), Random::from_seed(1)), Random::from_seed(0));
     let mut senders = Vec::new();
     for index in 0..members {
         // An odd multiplier scatters the ids and keeps them distinct.

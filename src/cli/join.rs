@@ -1,16 +1,16 @@
 //! `pinhole join`
 
-use std::io::{self, BufRead, Read};
-use std::net::{Ipv4Addr, SocketAddr};
+use std::io::{self, BufRead, Read, Write};
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use pinhole::{Client, Error, Event, MAX_MESSAGE, Options};
+use pinhole::{Client, Error, Event, MAX_MESSAGE, Options, Ticket};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::local_address;
+use super::Network;
 use super::print::Printer;
 
 /// Piped input is sent at 2,000 lines a second, after a first burst, because messages are
@@ -23,8 +23,8 @@ const SIGNAL_CHECK: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub struct Join {
-    /// The server: HOST or HOST:PORT
-    server: String,
+    #[command(flatten)]
+    network: Network,
     /// The room, which is created if need be
     room: String,
     /// Your name in the room [default: a random one]
@@ -33,9 +33,9 @@ pub struct Join {
     /// Print one JSON object a line
     #[arg(long)]
     json: bool,
-    /// Local UDP address [default: any free port on every address]
-    #[arg(long, value_name = "ADDR", value_parser = bind_address)]
-    bind: Option<SocketAddr>,
+    /// Keep a ticket in this file; after a crash, the same command then takes its place back at once
+    #[arg(long, value_name = "FILE", requires = "name")]
+    ticket_file: Option<PathBuf>,
     /// Use only the relay, and reveal your address to no other member
     #[arg(long)]
     relay_only: bool,
@@ -47,10 +47,16 @@ impl Join {
         if let Some(name) = self.name {
             options = options.name(name);
         }
-        if let Some(address) = self.bind {
+        if let Some(address) = self.network.bind {
             options = options.bind(address);
         }
-        let client = Arc::new(Client::join(&self.server, options)?);
+        if let Some(url) = self.network.websocket {
+            options = options.websocket(url);
+        }
+        if let Some(ticket) = self.ticket_file.as_deref().map(load_ticket).transpose()?.flatten() {
+            options = options.ticket(ticket);
+        }
+        let client = Arc::new(Client::join(&self.network.server, options)?);
         let interrupted = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM] {
             signal_hook::flag::register(signal, interrupted.clone())?;
@@ -69,6 +75,14 @@ impl Join {
             match client.wait(SIGNAL_CHECK) {
                 Some(Event::Closed { error: Some(error), .. }) => return Err(error.into()),
                 Some(Event::Closed { .. }) => break,
+                Some(Event::Ticket { ticket, .. }) => {
+                    if let Some(path) = &self.ticket_file
+                        && let Err(error) = save_ticket(path, &ticket)
+                    {
+                        client.leave();
+                        return Err(error);
+                    }
+                }
                 Some(event) => output_outcome = output_outcome.and_then(|()| printer.print(&event)),
                 None => {}
             }
@@ -110,6 +124,31 @@ fn broadcast_lines(client: &Client, mut input: impl BufRead) -> anyhow::Result<(
     Ok(())
 }
 
-fn bind_address(text: &str) -> Result<SocketAddr, String> {
-    local_address(text, (Ipv4Addr::UNSPECIFIED, 0).into())
+/// `None` if there is no such file, or only an empty one.
+fn load_ticket(path: &Path) -> anyhow::Result<Option<Ticket>> {
+    let text = match std::fs::read_to_string(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+        read => read.with_context(|| format!("cannot read the ticket file {path:?}"))?,
+    };
+    let ticket = (!text.trim().is_empty()).then(|| text.parse().ok());
+    ticket
+        .map(|ticket| {
+            ticket.with_context(|| {
+                format!("{path:?} does not hold a ticket; name another file, or delete it")
+            })
+        })
+        .transpose()
+}
+
+/// A crash leaves the old ticket or the new one, and only the owner can read either.
+fn save_ticket(path: &Path, ticket: &Ticket) -> anyhow::Result<()> {
+    let save = || {
+        let mut file =
+            tempfile::NamedTempFile::new_in(std::path::absolute(path)?.parent().unwrap_or(path))?;
+        writeln!(file, "{ticket}")?;
+        file.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    save().with_context(|| {
+        format!("cannot write the ticket file {path:?}; name one in a writable directory")
+    })
 }

@@ -1,11 +1,12 @@
 //! The command line: one file for each subcommand.
 
+mod doctor;
 mod join;
 mod print;
 #[cfg(all(feature = "server", target_os = "linux"))]
 mod serve;
 
-use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
 
 /// Connects the players of game rooms: directly where their NATs allow, and through a relay where not
 #[derive(clap::Parser)]
@@ -22,6 +23,8 @@ enum Command {
     Serve(serve::Serve),
     /// Join a room: broadcast each line of standard input and print what arrives
     Join(join::Join),
+    /// Tell what this network lets through to a server, and what to expect of it
+    Doctor(doctor::Doctor),
 }
 
 impl Arguments {
@@ -30,8 +33,26 @@ impl Arguments {
             #[cfg(all(feature = "server", target_os = "linux"))]
             Command::Serve(serve) => serve.run(),
             Command::Join(join) => join.run(),
+            Command::Doctor(doctor) => doctor.run(),
         }
     }
+}
+
+/// How a member reaches its server.
+#[derive(clap::Args)]
+struct Network {
+    /// The server: HOST or HOST:PORT, or a ws:// or wss:// URL to use only that WebSocket
+    server: String,
+    /// The WebSocket to use if UDP fails, for a server behind a reverse proxy [default: the server's TCP port]
+    #[arg(long, value_name = "URL")]
+    websocket: Option<String>,
+    /// Local UDP address [default: any free port on every address]
+    #[arg(long, value_name = "ADDR", value_parser = bind_address)]
+    bind: Option<SocketAddr>,
+}
+
+fn bind_address(text: &str) -> Result<SocketAddr, String> {
+    local_address(text, (Ipv4Addr::UNSPECIFIED, 0).into())
 }
 
 /// Reads an address to bind: `ip:port`, `host:port`, an IP address alone, or a port alone (`9000` or

@@ -3,24 +3,25 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
-use pinhole::{Event, LeaveReason, MemberId, Path};
+use pinhole::{Event, LeaveReason, MemberId, Path, Transport, Via};
 use serde_json::{Value, json};
 
 pub struct Printer {
     json: bool,
     names: HashMap<MemberId, String>,
+    vias: HashMap<MemberId, Via>,
 }
 
 impl Printer {
     pub fn new(json: bool) -> Printer {
-        Printer { json, names: HashMap::new() }
+        Printer { json, names: HashMap::new(), vias: HashMap::new() }
     }
 
     /// Prints one line and flushes it.
     pub fn print(&mut self, event: &Event) -> io::Result<()> {
         match event {
             Event::MemberJoined { id, name, .. } => drop(self.names.insert(*id, name.clone())),
-            Event::MemberLeft { id, .. } => drop(self.names.remove(id)),
+            Event::MemberLeft { id, .. } => drop((self.names.remove(id), self.vias.remove(id))),
             _ => {}
         }
         let line = match self.json {
@@ -31,7 +32,7 @@ impl Printer {
         line.map_or(Ok(()), |line| writeln!(stdout, "{line}").and_then(|()| stdout.flush()))
     }
 
-    fn object(&self, event: &Event) -> Option<Value> {
+    fn object(&mut self, event: &Event) -> Option<Value> {
         Some(match event {
             Event::Joined { id, room, name, .. } => {
                 json!({"event": "joined", "room": room, "name": name, "id": id.to_string()})
@@ -43,7 +44,7 @@ impl Printer {
                 "event": "member_left", "name": name, "id": id.to_string(), "reason": reason.as_str(),
             }),
             Event::Path { to, path, .. } => json!({
-                "event": "path",
+                "event": if self.vias.insert(*to, path.via) == Some(path.via) { "path_detail" } else { "path" },
                 "to": self.names[to],
                 "via": path.via.to_string(),
                 "rtt_ms": path.rtt.as_micros() as f64 / 1000.0,
@@ -63,7 +64,9 @@ impl Printer {
                 message
             }
             Event::ServerLost => json!({"event": "server_lost"}),
-            Event::ServerBack => json!({"event": "server_back"}),
+            Event::ServerReached { transport, .. } => {
+                json!({"event": "server_reached", "transport": transport.as_str()})
+            }
             _ => return None,
         })
     }
@@ -82,7 +85,10 @@ impl Printer {
                 format!("<{}> [{via}] {}", self.names[from], String::from_utf8_lossy(data))
             }
             Event::ServerLost => "* the server does not answer; only direct paths deliver".into(),
-            Event::ServerBack => "* the server answers again".into(),
+            Event::ServerReached { transport: Transport::Udp, .. } => {
+                "* the server answers by UDP".into()
+            }
+            Event::ServerReached { .. } => "* the server answers by WebSocket".into(),
             _ => return None,
         })
     }

@@ -17,7 +17,7 @@ const DEFAULT_ADMIN_PORT: u16 = 7841;
 
 #[derive(clap::Args)]
 pub struct Serve {
-    /// UDP address to serve; may be repeated [default: port 7840 of every address, IPv4 and IPv6]
+    /// Address to serve, UDP and TCP; may be repeated [default: port 7840 of every address, IPv4 and IPv6]
     #[arg(long, value_name = "ADDR", value_parser = listen_address)]
     listen: Vec<SocketAddr>,
     /// HTTP address of /healthz, /rooms and /stats
@@ -32,6 +32,12 @@ pub struct Serve {
     /// The most members in one room [default: 255]
     #[arg(long, value_name = "N")]
     room_size: Option<usize>,
+    /// Relay everything, so that no member learns another's address
+    #[arg(long)]
+    relay_only: bool,
+    /// Do not take WebSockets on the TCP port of the same number
+    #[arg(long)]
+    no_websocket: bool,
     /// The most that is relayed for one room, in Mbit/s [default: 256]
     #[arg(long, value_name = "N")]
     room_mbit: Option<NonZeroU32>,
@@ -57,11 +63,15 @@ impl Serve {
         config.listen = self.listen;
         config.admin = Some(self.admin);
         config.io = self.io;
+        config.relay_only = self.relay_only;
+        config.websocket = !self.no_websocket;
         config.shards = self.shards.unwrap_or(config.shards);
         config.room_size = self.room_size.unwrap_or(config.room_size);
         config.room_mbit = self.room_mbit.unwrap_or(config.room_mbit);
         config.max_pause = self.max_pause_us.map_or(config.max_pause, Duration::from_micros);
 
+        // Each WebSocket takes a descriptor, and the usual soft limit is 1,024.
+        rlimit::increase_nofile_limit(u64::MAX)?;
         let mut signals = Signals::new([SIGINT, SIGTERM])?;
         let (server, listening) = (Server::start(&config)?, signals.handle());
         std::thread::scope(|scope| {

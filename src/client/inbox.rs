@@ -66,12 +66,12 @@ mod tests {
         inbox.push(message(0));
         inbox.push(Event::ServerLost);
         (1..MAX_MESSAGES).for_each(|number| _ = inbox.push(message(number)));
-        inbox.push(Event::ServerBack);
+        inbox.push(Event::Closed { error: None });
         assert!(matches!(inbox.push(message(MAX_MESSAGES)), Pushed::DisplacedMessage));
 
         let events: Vec<_> = std::iter::from_fn(|| inbox.pop()).collect();
         assert_eq!(events.len(), MAX_MESSAGES + 2);
         assert_eq!(events[..2], [Event::ServerLost, message(1)]);
-        assert_eq!(events[MAX_MESSAGES..], [Event::ServerBack, message(MAX_MESSAGES)]);
+        assert_eq!(events[MAX_MESSAGES..], [Event::Closed { error: None }, message(MAX_MESSAGES)]);
     }
 }

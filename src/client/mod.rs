@@ -4,6 +4,9 @@ mod inbox;
 mod network;
 mod resolve;
 mod socket;
+pub mod survey;
+mod websocket;
+mod wires;
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -11,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use network::Network;
 pub use resolve::resolve;
-use socket::Socket;
+use wires::{Whither, Wires};
 
 use crate::{Error, Event, Member, MemberId, MemberInfo, Options};
 
@@ -29,6 +32,7 @@ pub struct Client {
 
 impl Client {
     /// Joins a room, and returns once messages can be sent. `server` is `host` or `host:port`.
+    /// It may also be a `ws://` or `wss://` URL, and the link then uses only that WebSocket.
     pub fn join(server: &str, options: Options) -> Result<Client, Error> {
         let client = Client::start(server, options)?;
         let mut state = client.network.lock();
@@ -45,23 +49,25 @@ impl Client {
 
     /// Starts to join and returns without waiting for the server. The first event is
     /// [`Event::Joined`] or [`Event::Closed`]. Only looking up a host name can block.
-    pub fn start(server: &str, options: Options) -> Result<Client, Error> {
-        let mut addresses = resolve(server)?;
-        let socket = Socket::bind(options.bind)?;
-        addresses.retain(|address| socket.reaches(address.ip()));
+    pub fn start(server: &str, mut options: Options) -> Result<Client, Error> {
+        let whither = Whither::find(server, options.websocket.as_deref())?;
+        options.udp = !whither.websocket_only;
+        let mut addresses = whither.addresses.clone();
+        let (wires, waiter) = Wires::open(options.bind, whither)?;
+        addresses
+            .retain(|address| !options.udp || socket::reaches(wires.socket.local, address.ip()));
         if addresses.is_empty() {
             let cause = "has no address in the IP version of the local socket";
             return Err(Error::Address(format!("{server:?} {cause}; use or bind another address")));
         }
-        let member = Member::new(Instant::now(), &addresses, &socket.own_addresses(), &options)?;
+        let member = Member::new(Instant::now(), &addresses, &waiter.own_addresses(), &options)?;
 
-        let cannot_start =
-            |error| Error::Socket(format!("cannot start the network thread: {error}"));
-        let (network, poll) = Network::new(socket, member).map_err(cannot_start)?;
-        let network = Arc::new(network);
-        let shared = network.clone();
-        let thread = std::thread::Builder::new().name("pinhole-client".into());
-        let thread = thread.spawn(move || shared.run(poll)).map_err(cannot_start)?;
+        let network = Arc::new(Network::new(wires, member));
+        let (shared, thread) =
+            (network.clone(), std::thread::Builder::new().name("pinhole-client".into()));
+        let thread = thread.spawn(move || shared.run(waiter));
+        let thread = thread
+            .map_err(|error| Error::Socket(format!("cannot start the network thread: {error}")))?;
         Ok(Client { network, thread: Some(thread) })
     }
 

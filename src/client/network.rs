@@ -1,25 +1,28 @@
 //! The client's network thread, and the state that it shares with the game's threads.
 
-use std::io::{self, ErrorKind};
-use std::time::Instant;
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
 
-use mio::{Events, Interest, Poll, Token, Waker};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::inbox::{Inbox, Pushed};
-use super::socket::Socket;
+use super::wires::{Source, Waiter, Wires};
 use crate::drops::Dropped;
-use crate::wire::MAX_DATAGRAM;
 use crate::{Error, Event, Member};
 
 /// Datagrams read before the timers get a turn, so that a flood cannot starve keepalives.
 const READS_PER_TURN: usize = 1024;
+
+/// How often the host's addresses are listed, to notice a move to another network.
+const ADDRESS_CHECK: Duration = Duration::from_secs(1);
 
 pub(super) struct State {
     pub member: Member,
     pub inbox: Inbox,
     /// Set with the last event, to what that event says.
     pub closed: Option<Option<Error>>,
+    wires: Wires,
     /// When the network thread will wake by itself.
     wakes_at: Option<Instant>,
 }
@@ -28,17 +31,12 @@ pub(super) struct Network {
     state: Mutex<State>,
     /// Signalled when events arrive.
     pub arrived: Condvar,
-    socket: Socket,
-    waker: Waker,
 }
 
 impl Network {
-    pub fn new(mut socket: Socket, member: Member) -> io::Result<(Network, Poll)> {
-        let poll = Poll::new()?;
-        poll.registry().register(&mut socket.inner, Token(0), Interest::READABLE)?;
-        let waker = Waker::new(poll.registry(), Token(1))?;
-        let state = State { member, inbox: Inbox::default(), closed: None, wakes_at: None };
-        Ok((Network { state: Mutex::new(state), arrived: Condvar::new(), socket, waker }, poll))
+    pub fn new(wires: Wires, member: Member) -> Network {
+        let state = State { member, inbox: Inbox::default(), closed: None, wires, wakes_at: None };
+        Network { state: Mutex::new(state), arrived: Condvar::new() }
     }
 
     pub fn lock(&self) -> MutexGuard<'_, State> {
@@ -47,82 +45,88 @@ impl Network {
 
     /// Acts on the member from a game's thread. Datagrams leave from that thread, without a hop.
     pub fn act<T>(&self, action: impl FnOnce(&mut Member, Instant) -> T) -> T {
-        let mut state = self.lock();
-        let result = action(&mut state.member, Instant::now());
-        self.drain(&mut state);
+        let (mut state, now) = (self.lock(), Instant::now());
+        let result = action(&mut state.member, now);
+        self.drain(now, &mut state);
         if state.member.deadline() < state.wakes_at {
             state.wakes_at = state.member.deadline();
-            // At worst the thread wakes at its old deadline.
-            let _ = self.waker.wake();
+            state.wires.wake();
         }
         result
     }
 
-    fn drain(&self, state: &mut State) {
-        while let Some(transmit) = state.member.poll_transmit() {
-            // Send errors come and go with the network, and none ends a link.
-            if self.socket.send(&transmit).is_err() {
-                state.member.count_drop(Dropped::SendFailed);
+    fn drain(&self, now: Instant, state: &mut State) {
+        loop {
+            while let Some(transmit) = state.member.poll_transmit() {
+                // Send errors come and go with the network, and none ends a link.
+                let failed = state.wires.send(now, transmit).is_err();
+                state.member.count_drops(Dropped::SendFailed, failed.into());
             }
-        }
-        while let Some(event) = state.member.poll_event() {
-            if let Event::Closed { error } = &event {
+            let Some(mut event) = state.member.poll_event() else { return };
+            if let Event::Closed { error } = &mut event {
+                if let (Some(Error::NoAnswer(_)), Some(cause)) =
+                    (&error, state.wires.websocket_failure())
+                {
+                    *error = Some(Error::WebSocket(cause));
+                }
                 state.closed = Some(error.clone());
             }
             match state.inbox.push(event) {
                 Pushed::Kept => {}
-                Pushed::DisplacedMessage => state.member.count_drop(Dropped::InboxFull),
-                Pushed::Overflowing => state.member.close(Some(Error::NotPolled)),
+                Pushed::DisplacedMessage => state.member.count_drops(Dropped::InboxFull, 1),
+                Pushed::Overflowing => state.member.abort(now, Error::NotPolled),
             }
             self.arrived.notify_all();
         }
     }
 
-    /// Runs until the member has closed.
-    pub fn run(&self, mut poll: Poll) {
-        let mut readiness = Events::with_capacity(2);
+    /// Runs until the member has closed. Whatever goes wrong, the game gets a last event.
+    pub fn run(&self, waiter: Waiter) {
+        let cause = match catch_unwind(AssertUnwindSafe(|| self.serve(waiter))) {
+            Ok(Ok(())) => return,
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "it panicked".into(),
+        };
+        let error = Error::Socket(format!("the network thread has failed ({cause}); join again"));
+        self.act(|member, now| member.abort(now, error));
+    }
+
+    fn serve(&self, mut waiter: Waiter) -> io::Result<()> {
+        let mut check_addresses_at = Instant::now() + ADDRESS_CHECK;
         loop {
             // Reading comes first, so that after a suspension nobody is judged by unread mail.
-            let emptied = self.read();
-            let mut state = self.lock();
-            state.member.advance(Instant::now());
-            self.drain(&mut state);
-            state.wakes_at = state.member.deadline();
-            let Some(deadline) = state.wakes_at else { return };
-            drop(state);
+            let emptied = (0..READS_PER_TURN).any(|_| !self.read_one());
+            let addresses = (check_addresses_at <= Instant::now()).then(|| waiter.own_addresses());
 
-            let timeout = deadline.saturating_duration_since(Instant::now());
-            if emptied
-                && let Err(error) = poll.poll(&mut readiness, Some(timeout))
-                && error.kind() != ErrorKind::Interrupted
-            {
-                let error =
-                    Error::Socket(format!("cannot wait for datagrams ({error}); join again"));
-                self.lock().member.close(Some(error));
+            let (mut state, now) = (self.lock(), Instant::now());
+            if let Some(addresses) = addresses {
+                check_addresses_at = now + ADDRESS_CHECK;
+                state.member.set_own_addresses(now, &addresses);
+            }
+            state.member.advance(now);
+            let backlog = state.wires.take_backlog_drops();
+            state.member.count_drops(Dropped::StreamBacklog, backlog);
+            self.drain(now, &mut state);
+            state.wakes_at =
+                state.member.deadline().map(|deadline| deadline.min(check_addresses_at));
+            let Some(deadline) = state.wakes_at else { return Ok(()) };
+            drop(state);
+            if emptied {
+                waiter.wait(deadline)?;
             }
         }
     }
 
-    /// Says whether the socket has been emptied.
-    fn read(&self) -> bool {
-        // One byte more shows that a datagram is too long.
-        let mut buffer = [0; MAX_DATAGRAM + 1];
-        let mut last_read_worked = false;
-        for _ in 0..READS_PER_TURN {
-            let received = self.socket.inner.recv_from(&mut buffer);
-            last_read_worked = received.is_ok();
-            match received {
-                Ok((len, from)) => {
-                    let mut state = self.lock();
-                    state.member.handle_datagram(Instant::now(), from, &mut buffer[..len]);
-                    self.drain(&mut state);
-                }
-                Err(error) if error.kind() == ErrorKind::WouldBlock => return true,
-                // Windows reports ICMP errors and long datagrams here. The next read is unaffected.
-                Err(_) => {}
-            }
+    /// Says whether there was a datagram.
+    fn read_one(&self) -> bool {
+        let (mut state, now) = (self.lock(), Instant::now());
+        let State { wires, member, .. } = &mut *state;
+        match wires.receive(now) {
+            Some((Source::Udp(from), datagram)) => member.handle_datagram(now, from, datagram),
+            Some((Source::WebSocket, datagram)) => member.handle_websocket(now, datagram),
+            None => return false,
         }
-        // A socket that only fails is left alone until the next deadline.
-        !last_read_worked
+        self.drain(now, &mut state);
+        true
     }
 }

@@ -26,12 +26,19 @@ pub fn resolve(server: &str) -> Result<Vec<SocketAddr>, Error> {
         None => (server, Some(DEFAULT_PORT)),
     };
     let port = port.ok_or_else(|| invalid("the port must be a number from 1 to 65535"))?;
-    let found = (host.trim_matches(['[', ']']), port).to_socket_addrs().map_err(|error| {
-        Error::Address(format!(
-            "cannot look up {host:?} ({error}); check the spelling and the network"
-        ))
-    })?;
-    Ok(found.collect())
+    look_up(host.trim_matches(['[', ']']), port)
+}
+
+/// At least one address.
+pub(super) fn look_up(host: &str, port: u16) -> Result<Vec<SocketAddr>, Error> {
+    let cause = match (host, port).to_socket_addrs().map(Vec::from_iter) {
+        Ok(found) if !found.is_empty() => return Ok(found),
+        Ok(_) => "it has no address".into(),
+        Err(error) => error.to_string(),
+    };
+    Err(Error::Address(format!(
+        "cannot look up {host:?} ({cause}); check the spelling and the network"
+    )))
 }
 
 #[cfg(test)]

@@ -12,7 +12,8 @@ const RECEIVE_BUFFER: usize = 2 << 20;
 
 pub(super) struct Socket {
     pub inner: mio::net::UdpSocket,
-    local: SocketAddr,
+    pub local: SocketAddr,
+    usual_ttl: Option<u32>,
 }
 
 impl Socket {
@@ -42,36 +43,7 @@ impl Socket {
         socket.set_nonblocking(true)?;
         socket.bind(&address.into())?;
         let inner = mio::net::UdpSocket::from_std(socket.into());
-        Ok(Socket { local: inner.local_addr()?, inner })
-    }
-
-    /// Whether the socket can send to this family.
-    pub fn reaches(&self, ip: IpAddr) -> bool {
-        self.local.is_ipv4() == ip.to_canonical().is_ipv4()
-            || self.local.ip() == Ipv6Addr::UNSPECIFIED
-    }
-
-    /// The addresses at which others may reach this socket. The families take turns, because only
-    /// the first few are offered.
-    pub fn own_addresses(&self) -> Vec<SocketAddr> {
-        if !self.local.ip().is_unspecified() {
-            return vec![self.local];
-        }
-        // Without the list, the address that the server sees is still a candidate.
-        let interfaces = if_addrs::get_if_addrs().unwrap_or_default().into_iter();
-        let usable =
-            interfaces.filter(|interface| !interface.is_loopback() && !interface.is_link_local());
-        let mut ips: Vec<_> =
-            usable.map(|interface| (!interface.is_oper_up(), interface.ip())).collect();
-        ips.retain(|&(_, ip)| self.reaches(ip));
-        ips.sort_by_key(|&(down, _)| down);
-        let mut seen = [0, 0];
-        ips.sort_by_cached_key(|&(_, ip)| {
-            let turn = &mut seen[usize::from(ip.is_ipv6())];
-            *turn += 1;
-            *turn
-        });
-        ips.into_iter().map(|(_, ip)| SocketAddr::new(ip, self.local.port())).collect()
+        Ok(Socket { local: inner.local_addr()?, usual_ttl: inner.ttl().ok(), inner })
     }
 
     pub fn send(&self, transmit: &Transmit) -> io::Result<()> {
@@ -82,6 +54,31 @@ impl Socket {
             }
             to => to,
         };
-        self.inner.send_to(&transmit.bytes, to).map(drop)
+        // Where the time to live cannot be set, the probe still helps against most NATs.
+        let shortened = transmit
+            .ttl
+            .zip(self.usual_ttl)
+            .filter(|&(ttl, _)| self.inner.set_ttl(ttl.into()).is_ok());
+        let sent = self.inner.send_to(&transmit.bytes, to).map(drop);
+        shortened.map_or(Ok(()), |(_, usual)| self.inner.set_ttl(usual)).and(sent)
     }
+}
+
+/// Whether a socket that is bound to `local` can send to this family.
+pub(super) fn reaches(local: SocketAddr, ip: IpAddr) -> bool {
+    local.is_ipv4() == ip.to_canonical().is_ipv4() || local.ip() == Ipv6Addr::UNSPECIFIED
+}
+
+/// The addresses at which others may reach a socket that is bound to `local`, those of working
+/// interfaces first.
+pub(super) fn own_addresses(local: SocketAddr) -> Vec<SocketAddr> {
+    if !local.ip().is_unspecified() {
+        return vec![local];
+    }
+    // Without the list, the address that the server sees is still a candidate.
+    let mut interfaces = if_addrs::get_if_addrs().unwrap_or_default();
+    interfaces.retain(|interface| !interface.is_loopback() && !interface.is_link_local());
+    interfaces.sort_by_key(|interface| !interface.is_oper_up());
+    let ips = interfaces.iter().map(|interface| interface.ip()).filter(|&ip| reaches(local, ip));
+    ips.map(|ip| SocketAddr::new(ip, local.port())).collect()
 }

@@ -22,7 +22,8 @@ impl KeyPair {
         &self.public
     }
 
-    pub(super) fn private(&self) -> &[u8; 32] {
+    /// The half that must be kept secret.
+    pub fn private(&self) -> &[u8; 32] {
         &self.private
     }
 

@@ -8,6 +8,7 @@ mod path;
 mod random;
 mod replay;
 mod seal;
+mod ticket;
 
 pub use cookie::CookieJar;
 pub use keys::KeyPair;
@@ -16,3 +17,4 @@ pub use path::{PathKey, PathKeys};
 pub use random::Random;
 pub use replay::ReplayWindow;
 pub use seal::{OpenError, Opened, Opener, Sealer, SecretKey};
+pub use ticket::{Bearer, Place, TicketKey};

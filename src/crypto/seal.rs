@@ -88,6 +88,8 @@ pub struct Opened<'a> {
     pub frames: &'a [u8],
     /// Whether no later datagram has overtaken it.
     pub newest: bool,
+    /// Whether it has overtaken or outlived an earlier one.
+    pub after_gap: bool,
 }
 
 /// The receiving end of a key.
@@ -119,9 +121,9 @@ impl Opener {
             .key
             .open_in_place(nonce(counter), Aad::from(start), sealed)
             .map_err(|_| OpenError::Forged)?;
-        let newest = counter >= self.window.next();
+        let (newest, after_gap) = (counter >= self.window.next(), counter > self.window.next());
         self.window.accept(counter);
-        Ok(Opened { frames, newest })
+        Ok(Opened { frames, newest, after_gap })
     }
 }
 

@@ -66,7 +66,7 @@ pub(super) fn endpoint(listener: u8, name: &[u8], control: &[u8]) -> Option<Endp
             canonical(SocketAddrV6::new(ip, port, 0, name.sin6_scope_id).into())
         }
     };
-    Some(Endpoint { remote, local: dialled(control), listener })
+    Some(Endpoint { remote, local: dialled(control), listener, stream: None })
 }
 
 #[inline]

@@ -5,8 +5,11 @@ use std::time::{Duration, Instant};
 /// 500 probes a second, which home routers take in their stride.
 const PER_PROBE: Duration = Duration::from_millis(2);
 
-/// How far spending may run ahead: 50 probes, so a small room's round leaves at once.
-const BURST: Duration = Duration::from_millis(100);
+/// How far searches may run ahead: 50 probes, so a small room's round leaves at once.
+const SEARCH_BURST: Duration = Duration::from_millis(100);
+
+/// Keepalives may run further, so that searches cannot starve the paths in use.
+const KEEPALIVE_BURST: Duration = Duration::from_millis(200);
 
 pub(super) struct Budget {
     /// When everything spent so far will have been earned.
@@ -19,8 +22,12 @@ impl Budget {
     }
 
     /// The earliest time, from `now` on, at which a round may start.
-    pub fn available_at(&self, now: Instant) -> Instant {
-        now + self.paid_at.duration_since(now).saturating_sub(BURST)
+    pub fn available_at(&self, now: Instant, searching: bool) -> Instant {
+        now + self.paid_at.duration_since(now).saturating_sub(if searching {
+            SEARCH_BURST
+        } else {
+            KEEPALIVE_BURST
+        })
     }
 
     pub fn spend_one(&mut self, now: Instant) {

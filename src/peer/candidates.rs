@@ -1,6 +1,41 @@
-//! Which of another member's candidates are worth a probe.
+//! Which addresses to offer, and which of another member's are worth a probe.
 
 use std::net::{IpAddr, SocketAddr};
+
+use crate::wire::{MAX_OFFERED, canonical};
+
+/// A NAT that counts its ports up has probably given out no more than this many since the one that
+/// the server saw.
+const GUESSED_PORTS: u16 = 8;
+
+/// An address to probe.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Lead {
+    pub address: SocketAddr,
+    /// It is a predicted port.
+    pub guess: bool,
+    /// It leads out through a NAT of ours.
+    pub needs_opening: bool,
+}
+
+/// Those of a host's addresses that are offered to others.
+pub(super) fn offers(own: &[SocketAddr]) -> Vec<SocketAddr> {
+    let mut offers: Vec<_> =
+        own.iter().copied().map(canonical).filter(|&own| is_unicast(own)).collect();
+    alternate_families(&mut offers);
+    offers.truncate(MAX_OFFERED);
+    offers
+}
+
+/// Lets IPv4 and IPv6 take turns, and otherwise keeps the order.
+pub(super) fn alternate_families(addresses: &mut [SocketAddr]) {
+    let mut seen = [0, 0];
+    addresses.sort_by_cached_key(|address| {
+        let turn = &mut seen[usize::from(address.is_ipv6())];
+        *turn += 1;
+        *turn
+    });
+}
 
 /// This member's own addresses.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,10 +47,40 @@ pub(super) struct Whereabouts {
 }
 
 impl Whereabouts {
+    /// Where to probe a member with these candidates, in order.
+    pub fn leads(&self, candidates: &[SocketAddr]) -> Vec<Lead> {
+        let [theirs, offered @ ..] = candidates else { return Vec::new() };
+        let behind_nat = !self.offered.iter().any(|own| own.ip() == self.observed.ip());
+        let is_far = |address: SocketAddr| {
+            address == *theirs && address.is_ipv4() && address.ip() != self.observed.ip()
+        };
+        // A NAT that kept the port does not count its ports up.
+        let port_changed = !offered.iter().any(|own| own.port() == theirs.port());
+
+        let mut leads = Vec::new();
+        for address in self.plausible(candidates) {
+            let lead = Lead { address, guess: false, needs_opening: behind_nat && is_far(address) };
+            let guesses = (1..=GUESSED_PORTS)
+                .filter(|_| is_far(address) && port_changed)
+                .filter_map(|step| {
+                    Some(Lead {
+                        address: SocketAddr::new(address.ip(), address.port().checked_add(step)?),
+                        guess: true,
+                        ..lead
+                    })
+                });
+            // Two such NATs meet if each sends its first probe to the other's next port. The observed
+            // port comes second, so that our mapping for it is among those that the other guesses.
+            let mut guesses = guesses.fuse();
+            leads.extend(guesses.next().into_iter().chain([lead]).chain(guesses));
+        }
+        leads
+    }
+
     /// Those of `candidates` (the observed address first) that can plausibly be reached from here.
     /// Members choose what they offer, so this also keeps them from aiming probes at services on
     /// this host or at a LAN that they are not on.
-    pub fn plausible(&self, candidates: &[SocketAddr]) -> Vec<SocketAddr> {
+    fn plausible(&self, candidates: &[SocketAddr]) -> Vec<SocketAddr> {
         let Some(their_observed) = candidates.first().map(SocketAddr::ip) else {
             return Vec::new();
         };
@@ -27,7 +92,10 @@ impl Whereabouts {
         for &candidate in candidates {
             let ip = candidate.ip();
             let reachable = if ip.is_loopback() {
-                observed.is_loopback() && their_observed.is_loopback()
+                // Behind a reverse proxy, any WebSocket member seems to be on loopback.
+                [self.observed, candidates[0]]
+                    .iter()
+                    .all(|seen| seen.ip().is_loopback() && seen.port() != 0)
             } else if is_lan(ip) {
                 // One address of each family says nothing about sharing a router.
                 let cannot_tell = observed.is_ipv4() != their_observed.is_ipv4();
@@ -106,6 +174,20 @@ mod tests {
             probed("203.0.113.1:1 192.168.1.2:1", "[2001:db8::1]:2 192.168.1.3:2 10.0.0.1:2"),
             addresses("192.168.1.3:2"),
         );
+    }
+
+    #[test]
+    fn ports_are_guessed_only_where_a_nat_has_changed_the_port() {
+        let own = Whereabouts {
+            observed: addresses("203.0.113.1:1")[0],
+            offered: addresses("192.168.1.2:1"),
+        };
+        let ports = |theirs| {
+            own.leads(&addresses(theirs)).iter().map(|lead| lead.address.port()).collect::<Vec<_>>()
+        };
+        assert_eq!(ports("203.0.113.9:20 192.168.1.3:7"), [21, 20, 22, 23, 24, 25, 26, 27, 28]);
+        assert_eq!(ports("203.0.113.9:65534 192.168.1.3:7"), [65535, 65534]);
+        assert_eq!(ports("203.0.113.9:7 192.168.1.3:7"), [7]);
     }
 
     #[test]

@@ -1,24 +1,31 @@
 //! The client's side of the handshake: three round trips, each repeated until it is answered.
 
-use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use super::link::Link;
 use super::output::Output;
-use crate::crypto::{Initiator, KeyPair, Opener, Random, Sealer};
+use super::way::{Way, Ways};
+use crate::crypto::{Initiator, KeyPair, Random};
 use crate::drops::Dropped;
-use crate::wire::{Attempt, Cookie, Handshake, Join, PublicKey, millis};
+use crate::wire::{Attempt, Cookie, Handshake, Join, MAX_DATAGRAM, PublicKey, millis};
 
 /// Longer than most round trips, so that little is sent twice on a healthy network.
 const RESEND: Duration = Duration::from_millis(300);
 
+/// UDP has this head start over the WebSocket: three tries.
+const STREAM_AFTER: Duration = Duration::from_millis(900);
+
+/// After this, UDP that carries only small datagrams is better than nothing.
+const NARROW_AFTER: Duration = Duration::from_millis(2400);
+
 /// A server that has answered and then stays silent this long has forgotten the attempt.
-const START_OVER: Duration = Duration::from_secs(3);
+const GIVE_UP: Duration = Duration::from_secs(3);
 
 enum Stage {
-    /// Sent to all of the server's addresses; the first to answer is kept.
-    Knocking,
-    Hello(SocketAddr, Cookie),
+    /// A hello without a cookie goes by the given way, or else by all, and the first to be answered
+    /// is kept. By UDP it is full-size, and so is its answer, which tests the way at no cost in time.
+    Knocking(Option<Way>),
+    Hello(Way, Cookie),
     Finish(Box<Link>, Vec<u8>),
 }
 
@@ -40,16 +47,17 @@ pub(super) struct Dial {
 }
 
 impl Dial {
-    pub fn new(now: Instant, identity: &KeyPair, random: &mut Random) -> Dial {
+    /// `way` is the one to use, if one is known to work.
+    pub fn new(now: Instant, identity: &KeyPair, way: Option<Way>, random: &mut Random) -> Dial {
         let (initiator, ephemeral) = Initiator::start(identity, random);
         Dial {
             attempt: random.u64(),
             initiator,
             ephemeral,
-            stage: Stage::Knocking,
+            stage: Stage::Knocking(way),
             stage_since: now,
             resend_at: now,
-            rtt: START_OVER,
+            rtt: GIVE_UP,
         }
     }
 
@@ -58,10 +66,10 @@ impl Dial {
     }
 
     pub fn is_stuck(&self, now: Instant) -> bool {
-        !matches!(self.stage, Stage::Knocking) && now >= self.stage_since + START_OVER
+        !matches!(self.stage, Stage::Knocking(None)) && now >= self.stage_since + GIVE_UP
     }
 
-    pub fn advance(&mut self, now: Instant, servers: &[SocketAddr], out: &mut Output) {
+    pub fn advance(&mut self, now: Instant, ways: &Ways, out: &mut Output) {
         if now < self.resend_at {
             return;
         }
@@ -69,19 +77,27 @@ impl Dial {
         let hello =
             |cookie| Handshake::Hello { cookie, ephemeral: self.ephemeral }.encode(self.attempt);
         match &self.stage {
-            Stage::Knocking => {
-                servers.iter().for_each(|&to| out.send(to, hello(Cookie::default())))
+            Stage::Knocking(None) => {
+                let (waited, mut knock) = (now - self.stage_since, hello(Cookie::default()));
+                if waited >= STREAM_AFTER || !ways.udp_allowed {
+                    out.send_to_server(Way::Stream, knock.clone());
+                }
+                if waited < NARROW_AFTER {
+                    knock.resize(MAX_DATAGRAM, 0);
+                }
+                ways.udp().for_each(|way| out.send_to_server(way, knock.clone()));
             }
-            Stage::Hello(server, cookie) => out.send(*server, hello(*cookie)),
-            Stage::Finish(link, finish) => out.send(link.server, finish.clone()),
+            Stage::Knocking(Some(way)) => out.send_to_server(*way, hello(Cookie::default())),
+            Stage::Hello(way, cookie) => out.send_to_server(*way, hello(*cookie)),
+            Stage::Finish(link, finish) => out.send_to_server(link.watch.way, finish.clone()),
         }
     }
 
-    /// Handles a datagram from one of the server's addresses. The next message is then due at once.
+    /// Handles a datagram from the server. The next message is then due at once.
     pub fn handle(
         &mut self,
         now: Instant,
-        from: SocketAddr,
+        by: Way,
         datagram: &[u8],
         join: &mut Join,
     ) -> Result<Answer, Dropped> {
@@ -91,17 +107,24 @@ impl Dial {
         }
         let rtt = self.rtt.min(now.duration_since(self.stage_since));
         self.stage = match (&self.stage, handshake) {
-            (Stage::Knocking, Handshake::Versions { lowest, highest }) => {
+            (Stage::Knocking(_), Handshake::Versions { lowest, highest }) => {
                 return Ok(Answer::Versions { lowest, highest });
             }
-            (Stage::Knocking, Handshake::Retry { cookie }) => Stage::Hello(from, cookie),
-            (&Stage::Hello(server, _), Handshake::Reply { noise }) if server == from => {
+            (Stage::Knocking(_), Handshake::Retry { cookie, .. }) => Stage::Hello(by, cookie),
+            (&Stage::Hello(way, _), Handshake::Reply { noise }) if way == by => {
                 self.initiator.read_reply(noise).map_err(|_| Dropped::Forged)?;
-                join.rtt_ms = millis(rtt);
+                // A member that comes back knows better than a server busy with many such.
+                if !join.claim.as_ref().is_some_and(|claim| claim.live) {
+                    join.rtt_ms = millis(rtt);
+                }
                 let (noise, keys) = self.initiator.finish(&join.encode());
-                let keys = (Sealer::new(keys.up, 0), Opener::new(keys.down));
-                let finish = Handshake::Finish { noise: &noise }.encode(attempt);
-                Stage::Finish(Box::new(Link::new(now, server, keys, rtt)), finish)
+                let link = Link::new(
+                    now,
+                    way,
+                    keys,
+                    rtt.min(Duration::from_millis(u64::from(join.rtt_ms) + 1)),
+                );
+                Stage::Finish(Box::new(link), Handshake::Finish { noise: &noise }.encode(attempt))
             }
             _ => return Err(Dropped::Unexpected),
         };

@@ -22,7 +22,7 @@ pub enum Error {
     Socket(String),
     /// Nothing came back from the server in time.
     #[error(
-        "no answer from {0}; check the address, that `pinhole serve` runs there, and that UDP reaches it"
+        "no answer from {0}; check the address, that `pinhole serve` runs there, and that its firewall lets the port through"
     )]
     NoAnswer(SocketAddr),
     /// The server does not speak this library's protocol version.
@@ -47,6 +47,18 @@ pub enum Error {
     /// The server heard nothing from this member for too long.
     #[error("the server heard nothing from this member for too long; join again")]
     TimedOut,
+    /// Another process has taken this member's place with its ticket.
+    #[error("another process has taken this member's place with its ticket; run only one")]
+    Replaced,
+    /// The server has been away for longer than a ticket lasts, or has another key now.
+    #[error("the server no longer accepts this member's ticket; join again")]
+    TicketRefused,
+    /// The text is not that of a [`Ticket`](crate::Ticket).
+    #[error("that is not a pinhole ticket; join without it")]
+    NotATicket,
+    /// The WebSocket that was asked for by its URL could not be opened.
+    #[error("{0}")]
+    WebSocket(String),
     /// The server refused or ended the membership for a reason that has no variant here.
     #[error("the server closed the link (code {code}): {text:?}")]
     Refused {
@@ -73,6 +85,8 @@ impl Error {
             CloseCode::NAME_TAKEN => Error::NameTaken,
             CloseCode::SERVER_FULL => Error::ServerFull,
             CloseCode::TIMED_OUT => Error::TimedOut,
+            CloseCode::REPLACED => Error::Replaced,
+            CloseCode::BAD_TICKET => Error::TicketRefused,
             CloseCode(code) => Error::Refused { code, text: String::from_utf8_lossy(text).into() },
         }
     }

@@ -3,7 +3,8 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use super::Error;
+use super::way::Way;
+use super::{Error, Ticket};
 use crate::wire::{CloseCode, MemberId};
 
 /// Something that has happened. A member's messages come after its
@@ -39,7 +40,8 @@ pub enum Event {
         /// Why.
         reason: LeaveReason,
     },
-    /// The way to a member: once when it joins, and whenever it changes between direct and relayed.
+    /// The way to a member: once when it joins, and whenever it changes between direct and relayed,
+    /// or its address or the reason for relaying does.
     #[non_exhaustive]
     Path {
         /// The member.
@@ -57,16 +59,52 @@ pub enum Event {
         /// Its bytes.
         data: Vec<u8>,
     },
-    /// The server has stopped answering. Direct paths go on; relayed ones do not deliver.
+    /// The server has stopped answering. Direct paths go on; relayed ones do not deliver. The member
+    /// keeps trying, and takes its place back by itself if the server has been restarted.
     ServerLost,
-    /// The server answers again.
-    ServerBack,
+    /// The server answers again, or is now reached in another way. Until the first of these, it is
+    /// reached by UDP.
+    #[non_exhaustive]
+    ServerReached {
+        /// How.
+        transport: Transport,
+    },
+    /// A new ticket, to be saved in place of the last: after joining, and every five minutes.
+    #[non_exhaustive]
+    Ticket {
+        /// The ticket.
+        ticket: Ticket,
+    },
     /// The last event: the member has left, or could not join or stay.
     #[non_exhaustive]
     Closed {
         /// `None` if the game asked to leave.
         error: Option<Error>,
     },
+}
+
+/// What carries the link to the server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Transport {
+    /// UDP, whenever it works.
+    Udp,
+    /// A WebSocket, where UDP is blocked or drops full-size datagrams.
+    WebSocket,
+}
+
+impl Transport {
+    /// A name for logs and JSON that will not change: `udp` or `websocket`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Transport::Udp => "udp",
+            Transport::WebSocket => "websocket",
+        }
+    }
+
+    pub(super) fn of(way: Way) -> Transport {
+        if way == Way::Stream { Transport::WebSocket } else { Transport::Udp }
+    }
 }
 
 /// How a message travels.
@@ -114,7 +152,11 @@ pub enum RelayReason {
     FullSizeBlocked,
     /// The direct path has stopped working.
     Lost,
-    /// This member joined relay-only.
+    /// The direct path loses too much, or keeps failing.
+    Lossy,
+    /// The relay is clearly and lastingly quicker.
+    Slower,
+    /// This member is relay-only, by its own wish or the server's.
     RelayOnly,
     /// The other member joined relay-only.
     PeerRelayOnly,
@@ -128,6 +170,8 @@ impl RelayReason {
             RelayReason::Unreachable => "unreachable",
             RelayReason::FullSizeBlocked => "full_size_blocked",
             RelayReason::Lost => "lost",
+            RelayReason::Lossy => "lossy",
+            RelayReason::Slower => "slower",
             RelayReason::RelayOnly => "relay_only",
             RelayReason::PeerRelayOnly => "peer_relay_only",
         }
@@ -141,6 +185,8 @@ impl std::fmt::Display for RelayReason {
             RelayReason::Unreachable => "no probe gets through",
             RelayReason::FullSizeBlocked => "the direct path drops full-size datagrams",
             RelayReason::Lost => "the direct path stopped working",
+            RelayReason::Lossy => "the direct path is unreliable",
+            RelayReason::Slower => "the direct path is much slower",
             RelayReason::RelayOnly => "you are relay-only",
             RelayReason::PeerRelayOnly => "they are relay-only",
         })

@@ -1,99 +1,112 @@
-//! Step 3, at the receiving end of a direct path: the evidence that another member gets through.
+//! Step 3, at the receiving end of a direct path: whether another member gets through, and by which
+//! of its target addresses it should.
 
 use std::cmp::Reverse;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
+use super::evidence::{Evidence, Verdict};
 use crate::wire::{Echo, Probe, Token};
 
 /// Tokens remembered per sender. Past it the stalest one that is not in use makes way.
 const MAX_EVIDENCE: usize = 4;
 
-/// Small probes that an echoed token gets before, with no full-size one, another has its turn.
-const TURN: u32 = 8;
+/// A path that fails twice within this time is put on probation, so that it cannot flap.
+const RELAPSE: Duration = Duration::from_secs(120);
 
-/// One of the sender's target addresses has worked.
-struct Evidence {
-    token: Token,
-    source: SocketAddr,
-    lan: bool,
-    counts: bool,
-    /// Small probes that arrived while this token was being echoed in vain.
-    tries: u32,
-    patience: Duration,
-    heard_at: Instant,
-    /// The latest probe's stamp, and when it arrived.
-    stamp: (u32, Instant),
-}
+/// Time enough for a sender to learn of a switch of paths and to probe the new one.
+const SWITCH_PATIENCE: Duration = Duration::from_secs(1);
 
-impl Evidence {
-    fn expiry(&self) -> Instant {
-        self.heard_at + self.patience
-    }
-
-    fn merit(&self) -> impl Ord {
-        (self.counts, Reverse(self.tries / TURN), self.lan)
-    }
-}
-
-#[derive(Default)]
 pub(super) struct Hearing {
     /// The first is the one that is echoed.
     evidence: Vec<Evidence>,
+    /// No path counts again until it has passed a trial.
+    pub probation: bool,
+    failed_at: Option<Instant>,
+    origin: Instant,
 }
 
 impl Hearing {
+    pub fn new(now: Instant) -> Hearing {
+        Hearing { evidence: Vec::new(), probation: false, failed_at: None, origin: now }
+    }
+
     pub fn probe(&mut self, now: Instant, source: SocketAddr, probe: &Probe, full_size: bool) {
+        let before = self.in_use();
         let known = self.evidence.iter().position(|evidence| evidence.token == probe.token);
         let index = known.unwrap_or_else(|| {
             if self.evidence.len() == MAX_EVIDENCE {
                 let stalest = (1..MAX_EVIDENCE).min_by_key(|&index| self.evidence[index].heard_at);
                 self.evidence.remove(stalest.expect("there are several"));
             }
-            self.evidence.push(Evidence {
-                token: probe.token,
-                source,
-                lan: probe.lan,
-                counts: false,
-                tries: 0,
-                patience: Duration::ZERO,
-                heard_at: now,
-                stamp: (probe.stamp, now),
-            });
+            self.evidence.push(Evidence::new(now, source, probe));
             self.evidence.len() - 1
         });
+        let delay_in_use = self.evidence[0].delay(self.origin);
 
         let evidence = &mut self.evidence[index];
-        evidence.heard_at = now;
-        evidence.counts |= full_size;
-        evidence.tries = if evidence.counts { 0 } else { evidence.tries + u32::from(index == 0) };
-        let overtaken = (probe.stamp.wrapping_sub(evidence.stamp.0) as i32) < 0;
-        if !overtaken {
-            evidence.source = source;
-            evidence.stamp = (probe.stamp, now);
-            evidence.patience = Duration::from_millis(probe.patience_ms.into());
+        evidence.probe(now, source, probe, full_size);
+        if index > 0 && before.is_some() {
+            evidence.race(self.origin, delay_in_use);
         }
-        self.choose();
+        match evidence.judge(index == 0, self.probation) {
+            Verdict::Nothing => {}
+            Verdict::Passed => self.probation = false,
+            verdict => {
+                evidence.demote();
+                if index == 0 {
+                    self.failed(now, verdict == Verdict::Lossy);
+                }
+            }
+        }
+        self.choose(before);
     }
 
     /// A message has arrived directly. Senders use only the path that was echoed.
     pub fn message(&mut self, now: Instant) {
         if let Some(evidence) = self.evidence.first_mut().filter(|evidence| evidence.counts) {
-            evidence.heard_at = now;
+            evidence.message(now);
         }
     }
 
     pub fn expire(&mut self, now: Instant) {
-        let Some(echoed) = self.evidence.first() else { return };
+        if self.deadline().is_none_or(|deadline| deadline > now) {
+            return;
+        }
+        let (before, echoed) = (self.in_use(), &self.evidence[0]);
         // When the path in use falls silent, older evidence of other paths is worth no more.
         let died = (echoed.expiry() <= now).then_some(echoed.heard_at);
+        if died.is_some() && echoed.counts {
+            self.failed(now, echoed.looks_lossy());
+        }
         self.evidence.retain(|evidence| evidence.expiry() > now && Some(evidence.heard_at) > died);
-        self.choose();
+        self.choose(before);
+    }
+
+    fn failed(&mut self, now: Instant, lossy: bool) {
+        let relapsed = self.failed_at.replace(now).is_some_and(|earlier| now < earlier + RELAPSE);
+        self.probation |= lossy || relapsed;
+    }
+
+    /// The token and patience of the path that the sender should be using.
+    fn in_use(&self) -> Option<(Token, Duration)> {
+        self.evidence
+            .first()
+            .filter(|first| first.counts)
+            .map(|first| (first.token, first.patience))
     }
 
     /// The sort is stable, so the echoed token keeps its place among equals.
-    fn choose(&mut self) {
-        self.evidence.sort_by(|a, b| b.merit().cmp(&a.merit()));
+    fn choose(&mut self, before: Option<(Token, Duration)>) {
+        self.evidence.sort_by_key(|evidence| Reverse(evidence.merit()));
+        if let (Some((token, patience)), Some(first)) = (before, self.evidence.first_mut())
+            && first.counts
+            && first.token != token
+        {
+            // It was only being surveyed, and now has to carry what the other did.
+            first.patience = first.patience.min(patience.max(SWITCH_PATIENCE));
+            self.evidence.iter_mut().for_each(Evidence::start_afresh);
+        }
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -108,8 +121,8 @@ impl Hearing {
 
     /// The sender's clock as it will be when an answer sent now arrives, less the round trip.
     pub fn echo_stamp(&self, now: Instant) -> u32 {
-        self.evidence.first().map_or(0, |&Evidence { stamp: (stamp, arrived), .. }| {
-            stamp.wrapping_add(now.duration_since(arrived).as_micros() as u32)
+        self.evidence.first().map_or(0, |&Evidence { latest: (probe, arrived), .. }| {
+            probe.stamp.wrapping_add(now.duration_since(arrived).as_micros() as u32)
         })
     }
 

@@ -5,23 +5,22 @@
 
 use std::time::{Duration, Instant};
 
-/// Messages at most this far apart belong to one stream: 10 a second, with jitter.
-const STREAM_GAP: Duration = Duration::from_millis(150);
-
-/// This many messages in a row are a stream.
-const STREAM_RUN: u8 = 4;
-
-/// Half of the second that a dying path may cost. The other half is for the report and the update.
-const STREAM_PATIENCE: Duration = Duration::from_millis(500);
+use super::run::{Run, STREAM_PATIENCE};
 
 /// A stream's pauses are filled with probes, so that four losses in a row are needed for a death.
 const FILL: Duration = Duration::from_millis(120);
 
-/// Probes that take back the promise, as many as could be lost before it counts as broken.
-const RETRACTIONS: u8 = 4;
+/// Probes that make or take back the promise: as many as could be lost before it counts as broken.
+const ANNOUNCEMENTS: u8 = 4;
 
 /// Filling costs up to 8 probes a second a path; for more members the budget would not cover it.
 const MAX_STREAM_PATHS: usize = 32;
+
+/// While a path carries messages, every second routine keepalive is full-size.
+const FULL_SIZE_EVERY: u8 = 2;
+
+/// Other addresses are tried after 1, 2, 4 and so on routine keepalives, then after every this many.
+const MAX_SURVEY_WAIT: u8 = 16;
 
 /// How often a room of some size can afford to probe.
 #[derive(Clone, Copy)]
@@ -43,52 +42,91 @@ impl Pace {
     pub fn patience(self) -> Duration {
         self.keepalive() * 9 / 2
     }
+
+    /// Outlasts the longest wait between probes to an address that is not in use.
+    pub fn long_patience(self) -> Duration {
+        self.keepalive() * (u32::from(MAX_SURVEY_WAIT) + 4)
+    }
+}
+
+/// What to send now.
+pub(super) struct Beat {
+    pub patience: Duration,
+    /// It is the keepalive of every interval, and not one for a stream.
+    pub routine: bool,
+    /// Also prove once more that full-size datagrams get through.
+    pub full_size: bool,
+    /// Also try the other addresses, in case one has become better.
+    pub survey: bool,
 }
 
 pub(super) struct Keepalive {
-    next: Instant,
+    next_routine: Instant,
     last_datagram: Instant,
-    last_message: Instant,
-    run: u8,
+    last_probe: Instant,
+    run: Run,
     streaming: bool,
-    retractions: u8,
+    announcements: u8,
+    /// Routine keepalives since a message was sent that no full-size probe has followed.
+    unproven_for: Option<u8>,
+    /// Routine keepalives until the next survey, and from that one to the one after.
+    survey: (u8, u8),
 }
 
 impl Keepalive {
     pub fn new(now: Instant) -> Keepalive {
         Keepalive {
-            next: now,
+            next_routine: now,
             last_datagram: now,
-            last_message: now,
-            run: 0,
+            last_probe: now,
+            run: Run::new(now),
             streaming: false,
-            retractions: 0,
+            announcements: 0,
+            unproven_for: None,
+            survey: (1, 1),
         }
     }
 
     pub fn message(&mut self, now: Instant, pace: Pace) {
-        let continues = now.duration_since(self.last_message) <= STREAM_GAP;
-        self.run = if continues { self.run.saturating_add(1) } else { 1 };
-        (self.last_message, self.last_datagram) = (now, now);
-        if !self.streaming && self.run >= STREAM_RUN && pace.others <= MAX_STREAM_PATHS {
-            self.streaming = true;
-            self.next = now;
+        self.run.message(now);
+        self.last_datagram = now;
+        self.unproven_for.get_or_insert(0);
+        if !self.streaming && self.run.is_stream() && pace.others <= MAX_STREAM_PATHS {
+            (self.streaming, self.announcements) = (true, ANNOUNCEMENTS);
         }
     }
 
     pub fn deadline(&self) -> Instant {
-        let promised = self.streaming || self.retractions > 0;
-        if promised { self.next.min(self.last_datagram + FILL) } else { self.next }
+        match self.announcements {
+            0 if !self.streaming => self.next_routine,
+            0 => self.next_routine.min(self.last_datagram + FILL),
+            _ => self.next_routine.min(self.last_probe + FILL),
+        }
     }
 
-    /// Notes that a probe is leaving, and gives the patience that it should ask for.
-    pub fn probe(&mut self, now: Instant, pace: Pace) -> Duration {
-        self.last_datagram = now;
-        self.next = now + pace.keepalive();
-        if self.streaming && now.duration_since(self.last_message) > STREAM_PATIENCE {
-            (self.streaming, self.retractions) = (false, RETRACTIONS);
+    /// Notes that probes are leaving, and says which.
+    pub fn beat(&mut self, now: Instant, pace: Pace) -> Beat {
+        (self.last_datagram, self.last_probe) = (now, now);
+        if self.streaming && now.duration_since(self.run.last) > STREAM_PATIENCE {
+            (self.streaming, self.announcements) = (false, ANNOUNCEMENTS);
         }
-        self.retractions = self.retractions.saturating_sub(1);
-        if self.streaming { STREAM_PATIENCE } else { pace.patience() }
+        self.announcements = self.announcements.saturating_sub(1);
+        let patience = if self.streaming { STREAM_PATIENCE } else { pace.patience() };
+        let mut beat =
+            Beat { patience, routine: self.next_routine <= now, full_size: false, survey: false };
+        if beat.routine {
+            self.next_routine = now + pace.keepalive();
+            self.unproven_for = self.unproven_for.map(|keepalives| keepalives + 1);
+            beat.full_size =
+                self.unproven_for.take_if(|keepalives| *keepalives == FULL_SIZE_EVERY).is_some();
+            let (left, wait) = self.survey;
+            beat.survey = left == 0;
+            self.survey = if beat.survey {
+                (wait - 1, (2 * wait).min(MAX_SURVEY_WAIT))
+            } else {
+                (left - 1, wait)
+            };
+        }
+        beat
     }
 }

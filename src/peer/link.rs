@@ -1,120 +1,77 @@
-//! The member's end of its link to the server.
+//! The member's end of its link to the server: its keys, and the updates that come over it.
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use super::Event;
 use super::output::Output;
 use super::rtt::{Clock, smooth};
-use crate::crypto::{Opener, Sealer};
-use crate::drops::Dropped;
-use crate::wire::{Frame, Header, Kind, LinkId, SlotSet};
-
-/// Quiet in either direction for this long earns a ping. Two fit within the 10 s after which the
-/// hastiest NATs forget.
-const KEEPALIVE: Duration = Duration::from_secs(4);
-
-/// A busy link needs no keepalive, but its round-trip time is still measured this often.
-const RTT_REFRESH: Duration = Duration::from_secs(30);
-
-/// Unanswered pings after which the game is told that the server is lost.
-const PINGS_TO_LOSE: u32 = 6;
-
-/// The wait for an answer is two round trips and this, for jitter and scheduling.
-const RESEND_MARGIN: Duration = Duration::from_millis(60);
-
-/// The wait doubles up to this, so that a returning network is noticed within a second.
-const MAX_RESEND_WAIT: Duration = Duration::from_millis(750);
+use super::watch::{Ping, Watch};
+use super::way::{Way, Ways};
+use crate::crypto::{LinkKeys, Opener, Sealer};
+use crate::wire::{Frame, Kind, LinkId, SlotSet};
 
 pub(super) struct Link {
-    pub server: SocketAddr,
     pub id: LinkId,
-    pub rtt: Duration,
+    pub watch: Watch,
+    pub opener: Opener,
     sealer: Sealer,
-    opener: Opener,
     clock: Clock,
-    sent_at: Instant,
-    heard_at: Instant,
-    pinged_at: Instant,
-    unanswered_pings: u32,
-    /// The number of the update that is being gathered, and its parts so far.
-    update: u32,
+    /// The number of the last update that was complete.
+    applied: Option<u32>,
+    /// The parts of the next one so far.
     parts: BTreeMap<u8, Vec<u8>>,
 }
 
 impl Link {
-    pub fn new(now: Instant, server: SocketAddr, keys: (Sealer, Opener), rtt: Duration) -> Link {
+    /// A link that does not know its id yet.
+    pub fn new(now: Instant, way: Way, keys: LinkKeys, rtt: Duration) -> Link {
         Link {
-            server,
             id: LinkId::NONE,
-            rtt,
-            sealer: keys.0,
-            opener: keys.1,
+            watch: Watch::new(now, way, rtt),
+            opener: Opener::new(keys.down),
+            sealer: Sealer::new(keys.up, 0),
             clock: Clock(now),
-            sent_at: now,
-            heard_at: now,
-            pinged_at: now,
-            unanswered_pings: 0,
-            update: 0,
+            applied: None,
             parts: BTreeMap::new(),
         }
     }
 
     pub fn send(&mut self, now: Instant, frames: &[Frame<'_>], out: &mut Output) {
-        self.sent_at = now;
-        out.send(self.server, self.sealer.datagram(Kind::Link, self.id.0, frames));
+        self.send_by(now, self.watch.way, frames, out);
     }
 
-    /// Authenticates a datagram and gives its frames. The first one tells the link its id.
-    pub fn open<'a>(
-        &mut self,
-        now: Instant,
-        datagram: &'a mut [u8],
-        out: &mut Output,
-    ) -> Result<&'a [u8], Dropped> {
-        let header = Header::decode(datagram)?;
-        let opened = self.opener.open(header, datagram)?;
-        self.id = LinkId(header.id);
-        self.heard_at = now;
-        if std::mem::take(&mut self.unanswered_pings) > PINGS_TO_LOSE {
-            out.emit(Event::ServerBack);
+    /// Sends something whose loss would matter, so that silence afterwards is looked into.
+    pub fn upload(&mut self, now: Instant, frame: Frame<'_>, out: &mut Output) {
+        let len = self.send_by(now, self.watch.way, &[frame], out);
+        self.watch.uploaded(now, len);
+    }
+
+    fn send_by(&mut self, now: Instant, way: Way, frames: &[Frame<'_>], out: &mut Output) -> usize {
+        if way == self.watch.way {
+            self.watch.sent(now);
         }
-        Ok(opened.frames)
+        let datagram = self.sealer.datagram(Kind::Link, self.id.0, frames);
+        let len = datagram.len();
+        out.send_to_server(way, datagram);
+        len
     }
 
     pub fn pong(&mut self, now: Instant, stamp: u32) {
         if let Some(sample) = self.clock.since(now, stamp) {
-            self.rtt = smooth(self.rtt, sample);
+            self.watch.rtt = smooth(self.watch.rtt, sample);
         }
     }
 
-    /// How long to wait for an answer to something that has been resent this often.
-    pub fn resend_wait(&self, resends: u32) -> Duration {
-        ((2 * self.rtt + RESEND_MARGIN) * (1 << resends.min(4))).min(MAX_RESEND_WAIT)
-    }
-
-    pub fn deadline(&self) -> Instant {
-        match self.unanswered_pings {
-            0 => (self.sent_at.min(self.heard_at) + KEEPALIVE).min(self.pinged_at + RTT_REFRESH),
-            pings => self.pinged_at + self.resend_wait(pings),
+    pub fn advance(&mut self, now: Instant, ways: &Ways, out: &mut Output) {
+        for Ping { way, full_size } in self.watch.pings(now, ways) {
+            let frames =
+                [Frame::Ping(self.clock.stamp(now)), Frame::filling_after(size_of::<u32>())];
+            self.send_by(now, way, &frames[..1 + usize::from(full_size)], out);
         }
     }
 
-    pub fn advance(&mut self, now: Instant, out: &mut Output) {
-        if self.deadline() <= now {
-            if self.unanswered_pings == PINGS_TO_LOSE {
-                out.emit(Event::ServerLost);
-            }
-            self.unanswered_pings = self.unanswered_pings.saturating_add(1);
-            self.pinged_at = now;
-            self.send(now, &[Frame::Ping(self.clock.stamp(now))], out);
-        }
-    }
-
-    /// The number of the last update that was complete.
-    pub fn applied(&self) -> u32 {
-        self.update.wrapping_sub(1)
+    pub fn applied(&self) -> Option<u32> {
+        self.applied
     }
 
     /// Acknowledges one part of an update, and gives the update's records once it is whole.
@@ -126,17 +83,17 @@ impl Link {
         out: &mut Output,
     ) -> Option<Vec<u8>> {
         let all: SlotSet = (0..=last).collect();
-        if number != self.update {
-            if number == self.applied() {
-                self.send(now, &[Frame::UpdateAck { number, parts: all }], out);
-            }
+        if self.applied == Some(number) {
+            self.send(now, &[Frame::UpdateAck { number, parts: all }], out);
+        }
+        if number != self.applied.map_or(0, |applied| applied.wrapping_add(1)) {
             return None;
         }
         self.parts.insert(part, bytes.to_vec());
         let parts = self.parts.keys().copied().collect();
         self.send(now, &[Frame::UpdateAck { number, parts }], out);
         (parts == all).then(|| {
-            self.update = self.update.wrapping_add(1);
+            self.applied = Some(number);
             std::mem::take(&mut self.parts).into_values().flatten().collect()
         })
     }

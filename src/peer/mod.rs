@@ -4,10 +4,12 @@
 
 mod budget;
 mod candidates;
+mod detour;
 mod dial;
 mod direct;
 mod error;
 mod event;
+mod evidence;
 mod hearing;
 mod held;
 mod keepalive;
@@ -18,11 +20,18 @@ mod output;
 mod prober;
 mod remote;
 mod reporter;
+mod retired;
 mod roster;
 mod rtt;
+mod run;
+mod targets;
+mod ticket;
+mod watch;
+mod way;
 
 pub use error::Error;
-pub use event::{Event, LeaveReason, MemberInfo, Path, RelayReason, Via};
+pub use event::{Event, LeaveReason, MemberInfo, Path, RelayReason, Transport, Via};
 pub use member::Member;
 pub use options::Options;
 pub use output::Transmit;
+pub use ticket::Ticket;

@@ -3,6 +3,8 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use super::Ticket;
+
 /// Long enough for three round trips on a bad network, short enough for a person to wait.
 const DEFAULT_JOIN_TIMEOUT: Duration = Duration::from_secs(8);
 
@@ -19,6 +21,10 @@ pub struct Options {
     pub(crate) relay_only: bool,
     pub(crate) join_timeout: Duration,
     pub(crate) bind: Option<SocketAddr>,
+    pub(crate) ticket: Option<Ticket>,
+    pub(crate) websocket: Option<String>,
+    /// Whether the link may use UDP.
+    pub(crate) udp: bool,
 }
 
 impl Options {
@@ -31,6 +37,9 @@ impl Options {
             relay_only: false,
             join_timeout: DEFAULT_JOIN_TIMEOUT,
             bind: None,
+            ticket: None,
+            websocket: None,
+            udp: true,
         }
     }
 
@@ -48,6 +57,19 @@ impl Options {
     /// unless set, and at most a day.
     pub fn join_timeout(self, join_timeout: Duration) -> Options {
         Options { join_timeout: join_timeout.min(Duration::from_secs(86_400)), ..self }
+    }
+
+    /// Takes back the place that this ticket was for, at once and with the same id, even if the
+    /// server has not noticed the crash yet. The room and name must be the same as then. A ticket
+    /// that has expired or does not fit is ignored.
+    pub fn ticket(self, ticket: Ticket) -> Options {
+        Options { ticket: Some(ticket), ..self }
+    }
+
+    /// Where a [`Client`](crate::Client) opens its WebSocket if UDP fails: a `ws://` or `wss://` URL,
+    /// for a server behind a reverse proxy. Without one it uses the server's own address and port.
+    pub fn websocket(self, url: impl Into<String>) -> Options {
+        Options { websocket: Some(url.into()), ..self }
     }
 
     /// The local address of a [`Client`](crate::Client)'s socket. Without one it takes any free

@@ -1,10 +1,11 @@
-//! Step 2, at the sending end of a direct path: where to probe, when, and which address to use.
+//! Step 2, at the sending end of a direct path: when to probe what, and which address to use.
 
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use super::RelayReason;
+use super::candidates::Lead;
 use super::keepalive::{Keepalive, Pace};
+use super::targets::{Target, Targets};
 use crate::crypto::Random;
 use crate::wire::{Echo, Token};
 
@@ -19,36 +20,61 @@ const PROVING_ROUNDS: u8 = 10;
 /// small room, which is within the 10 s after which the hastiest NATs forget.
 const MAX_BACKOFF: u32 = 8;
 
-/// The same while the other member is heard: these probes hold the NAT open for it.
+/// The same while the other member is heard, since these probes hold the NAT open for it; and
+/// while it hears us and is still judging the path.
 const MAX_BACKOFF_WHILE_HEARD: u32 = 2;
+const MAX_BACKOFF_WHILE_FOUND: u32 = 1;
 
-/// Small probes ask to be remembered across the longest wait, so that their echo stays put.
-const SEARCH_PATIENCE: Duration = Duration::from_secs(20);
-
-/// Addresses learnt from incoming probes that are kept beside the candidates.
-const MAX_LEARNT: usize = 2;
-
-#[derive(Clone, Copy)]
-pub(super) struct Target {
-    pub address: SocketAddr,
-    pub token: Token,
-    /// A probe came from here; it is not among the member's candidates.
-    learnt: bool,
-}
+/// A server that has just been rejoined gets this long to confirm a path that was in use.
+const CONFIRM_WITHIN: Duration = Duration::from_secs(3);
 
 /// One probe to send.
 pub(super) struct Shot {
-    pub target: Target,
+    pub address: SocketAddr,
+    pub token: Token,
+    pub ttl: Option<u8>,
     pub full_size: bool,
     pub patience: Duration,
+    pub sent: u16,
+    pub full_sent: u8,
+}
+
+impl Shot {
+    fn at(target: &mut Target, now: Instant, full_size: bool, patience: Duration) -> Shot {
+        target.sent = target.sent.wrapping_add(1);
+        target.full_sent = target.full_sent.wrapping_add(full_size.into());
+        let Target { address, token, sent, full_sent, .. } = *target;
+        Shot { address, token, ttl: target.ttl(now), full_size, patience, sent, full_sent }
+    }
+}
+
+/// The path that the server's route has confirmed.
+struct InUse {
+    token: Token,
+    address: SocketAddr,
+    keepalive: Keepalive,
+    /// Set while the present server has not confirmed it.
+    confirm_by: Option<Instant>,
+}
+
+/// How far the search has come, while there is no path in use.
+#[derive(Clone, Copy)]
+pub(super) struct Search {
+    /// A quick run of rounds is under way.
+    pub bursting: bool,
+    /// Probes get through.
+    pub found: bool,
+    /// A first burst has ended.
+    pub searched: bool,
+    /// There has been a path in use.
+    pub lost: bool,
 }
 
 pub(super) struct Prober {
-    targets: Vec<Target>,
+    targets: Targets,
     /// The token that the other member last echoed, by any way.
     found: Option<Token>,
-    /// The path that the server's route has confirmed.
-    in_use: Option<(Target, Keepalive)>,
+    in_use: Option<InUse>,
     next_round: Instant,
     burst_left: u8,
     backoff: Duration,
@@ -59,7 +85,7 @@ pub(super) struct Prober {
 impl Prober {
     pub fn new(now: Instant) -> Prober {
         Prober {
-            targets: Vec::new(),
+            targets: Targets::default(),
             found: None,
             in_use: None,
             next_round: now,
@@ -70,31 +96,15 @@ impl Prober {
         }
     }
 
-    /// Replaces the candidates. Addresses that stay keep their tokens.
-    pub fn set_candidates(&mut self, now: Instant, candidates: &[SocketAddr], random: &mut Random) {
-        let in_use = self.address();
-        self.targets.retain(|target| {
-            target.learnt || candidates.contains(&target.address) || in_use == Some(target.address)
-        });
-        for &address in candidates {
-            self.add(now, address, false, random);
+    /// Takes in where the other member may be. A change of address on either side starts a search.
+    pub fn set_leads(&mut self, now: Instant, leads: &[Lead], moved: bool, random: &mut Random) {
+        if self.targets.list(leads, moved, self.token_in_use(), random) || moved {
+            self.burst(now, BURST_ROUNDS);
         }
     }
 
-    /// A probe has come from this address, so an answer may get back through the same mapping.
     pub fn learn(&mut self, now: Instant, source: SocketAddr, random: &mut Random) {
-        self.add(now, source, true, random);
-        let in_use = self.address();
-        let spare = |target: &Target| target.learnt && in_use != Some(target.address);
-        if self.targets.iter().filter(|target| spare(target)).count() > MAX_LEARNT {
-            let oldest = self.targets.iter().position(spare).expect("there are several");
-            self.targets.remove(oldest);
-        }
-    }
-
-    fn add(&mut self, now: Instant, address: SocketAddr, learnt: bool, random: &mut Random) {
-        if self.targets.iter().all(|target| target.address != address) {
-            self.targets.push(Target { address, token: Token::from_random(random.u32()), learnt });
+        if self.targets.learn(source, self.token_in_use(), random) {
             self.burst(now, BURST_ROUNDS);
         }
     }
@@ -105,87 +115,130 @@ impl Prober {
         self.next_round = now;
     }
 
-    /// The other member says that a small probe with this token arrived. Says whether the token is
-    /// one of ours.
-    pub fn found(&mut self, now: Instant, token: Token) -> bool {
-        let ours = self.target(token).is_some();
-        if ours && self.found.replace(token) != Some(token) {
+    /// The other member says that a probe with this token arrived. Gives the address that it went
+    /// to, if the token is one of ours.
+    pub fn found(&mut self, now: Instant, token: Token) -> Option<SocketAddr> {
+        let target = self.targets.get(token)?;
+        target.prove();
+        let address = target.address;
+        if self.found.replace(token) != Some(token) {
             self.burst(now, PROVING_ROUNDS);
         }
-        ours
+        Some(address)
     }
 
     /// Step 6: the server says what the other member hears. Only this moves messages onto a direct
     /// path, and only to an address whose token came back.
     pub fn route(&mut self, now: Instant, echo: Option<Echo>) {
-        if !echo.is_some_and(|echo| self.found(now, echo.token)) {
-            self.found = None;
-        }
-        match echo.filter(|echo| echo.counts).and_then(|echo| self.target(echo.token)) {
-            Some(target) if self.address() == Some(target.address) => {}
-            Some(target) => self.in_use = Some((target, Keepalive::new(now))),
-            None => {
-                if self.in_use.take().is_some() {
-                    self.lost = true;
-                    self.burst(now, BURST_ROUNDS);
-                }
+        let echoed = echo.and_then(|echo| Some((echo, self.found(now, echo.token)?)));
+        self.found = echoed.map(|(echo, _)| echo.token);
+        match (echoed.filter(|(echo, _)| echo.counts), &mut self.in_use) {
+            (Some((echo, _)), Some(in_use)) if in_use.token == echo.token => {
+                in_use.confirm_by = None
+            }
+            (Some((Echo { token, .. }, address)), in_use) => {
+                *in_use = Some(InUse {
+                    token,
+                    address,
+                    keepalive: Keepalive::new(now),
+                    confirm_by: None,
+                });
+            }
+            (None, None) => {}
+            (None, Some(_)) => {
+                (self.in_use, self.lost) = (None, true);
+                self.burst(now, BURST_ROUNDS);
             }
         }
     }
 
-    fn target(&self, token: Token) -> Option<Target> {
-        self.targets.iter().copied().find(|target| target.token == token)
+    /// The server's routes start afresh. Until it confirms the path, messages take both ways.
+    pub fn doubt(&mut self, now: Instant) {
+        self.in_use.iter_mut().for_each(|in_use| in_use.confirm_by = Some(now + CONFIRM_WITHIN));
+    }
+
+    pub fn is_confirmed(&self) -> bool {
+        self.in_use.as_ref().is_some_and(|in_use| in_use.confirm_by.is_none())
+    }
+
+    fn token_in_use(&self) -> Option<Token> {
+        self.in_use.as_ref().map(|in_use| in_use.token)
     }
 
     /// Where messages go directly, if they do.
     pub fn address(&self) -> Option<SocketAddr> {
-        self.in_use.as_ref().map(|(target, _)| target.address)
+        self.in_use.as_ref().map(|in_use| in_use.address)
     }
 
-    /// Notes that a message is leaving directly.
-    pub fn message(&mut self, now: Instant, pace: Pace) {
-        if let Some((_, keepalive)) = &mut self.in_use {
-            keepalive.message(now, pace);
-        }
+    /// Notes that a message is leaving directly, and says where to, if there is a path for it.
+    pub fn message(&mut self, now: Instant, pace: Pace) -> Option<SocketAddr> {
+        let in_use = self.in_use.as_mut()?;
+        in_use.keepalive.message(now, pace);
+        let target = self.targets.get(in_use.token)?;
+        target.sent = target.sent.wrapping_add(1);
+        Some(target.address)
     }
 
     pub fn deadline(&self) -> Instant {
-        self.in_use.as_ref().map_or(self.next_round, |(_, keepalive)| keepalive.deadline())
+        self.in_use.as_ref().map_or(self.next_round, |in_use| in_use.keepalive.deadline())
     }
 
     /// The probes that are due at the [`deadline`](Self::deadline). `heard_from` is the source of
     /// the path in the other direction, if there is one.
     pub fn shots(&mut self, now: Instant, pace: Pace, heard_from: Option<SocketAddr>) -> Vec<Shot> {
-        let small = |&target: &Target| Shot { target, full_size: false, patience: SEARCH_PATIENCE };
-        if let Some((target, keepalive)) = &mut self.in_use {
-            let patience = keepalive.probe(now, pace);
-            // A path that comes from another address needs its own hole in our NAT held open.
-            let elsewhere = heard_from.filter(|&source| source != target.address);
-            let holes = self.targets.iter().filter(|other| Some(other.address) == elsewhere);
-            let keepalive = Shot { target: *target, full_size: false, patience };
-            return std::iter::once(keepalive).chain(holes.map(small)).collect();
+        if self.in_use.as_ref().and_then(|in_use| in_use.confirm_by).is_some_and(|by| by <= now) {
+            self.route(now, None);
         }
+        let mut shots = Vec::new();
+        let Some(in_use) = &mut self.in_use else {
+            return self.search(now, pace, heard_from.is_some());
+        };
+        let beat = in_use.keepalive.beat(now, pace);
+        for target in self.targets.iter() {
+            if target.token == in_use.token {
+                // It goes first, so that the others are measured against it.
+                shots.insert(0, Shot::at(target, now, false, beat.patience));
+                shots.extend(beat.full_size.then(|| Shot::at(target, now, true, beat.patience)));
+            } else if beat.survey && !target.guess
+                || beat.routine && heard_from == Some(target.address)
+            {
+                // A path that comes from another address needs its own hole in our NAT held open.
+                shots.push(Shot::at(target, now, beat.survey, pace.long_patience()));
+            }
+        }
+        shots
+    }
 
+    fn search(&mut self, now: Instant, pace: Pace, hearing: bool) -> Vec<Shot> {
+        let bursting = self.burst_left > 0;
         self.burst_left = self.burst_left.saturating_sub(1);
         if self.burst_left == 0 {
-            let most = if heard_from.is_some() { MAX_BACKOFF_WHILE_HEARD } else { MAX_BACKOFF };
+            let most = match (self.found, hearing) {
+                (Some(_), _) => MAX_BACKOFF_WHILE_FOUND,
+                (None, true) => MAX_BACKOFF_WHILE_HEARD,
+                (None, false) => MAX_BACKOFF,
+            };
             self.backoff = (2 * self.backoff).min(most * pace.keepalive());
             self.searched = true;
         }
         self.next_round = now + self.backoff;
-        // Full-size probes go only where the other member has shown that it listens.
-        let found = self.found.and_then(|token| self.target(token));
-        let proof = found.map(|target| Shot { target, full_size: true, patience: pace.patience() });
-        self.targets.iter().map(small).chain(proof).collect()
+
+        let guessing = bursting && self.found.is_none();
+        let targets = self.targets.iter().filter(|target| guessing || !target.guess);
+        let mut shots: Vec<_> =
+            targets.map(|target| Shot::at(target, now, false, pace.long_patience())).collect();
+        // Small probes find a path, and a full-size one proves it.
+        let found = self.found.and_then(|token| self.targets.get(token));
+        shots.extend(found.map(|target| Shot::at(target, now, true, pace.patience())));
+        shots
     }
 
-    /// Why there is no path in use.
-    pub fn reason(&self) -> RelayReason {
-        match self.found {
-            Some(_) if self.burst_left == 0 => RelayReason::FullSizeBlocked,
-            _ if self.lost => RelayReason::Lost,
-            _ if self.searched => RelayReason::Unreachable,
-            _ => RelayReason::Probing,
+    pub fn progress(&self) -> Search {
+        Search {
+            bursting: self.burst_left > 0,
+            found: self.found.is_some(),
+            searched: self.searched,
+            lost: self.lost,
         }
     }
 }

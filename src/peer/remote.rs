@@ -1,25 +1,53 @@
 //! One other member of the room.
 
-use std::time::Duration;
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
 
+use super::candidates::Whereabouts;
 use super::direct::Direct;
 use super::output::Output;
 use super::{Event, MemberInfo, Path, RelayReason, Via};
-use crate::crypto::ReplayWindow;
+use crate::crypto::{KeyPair, ReplayWindow};
 use crate::drops::Dropped;
-use crate::wire::{Echo, MAX_MESSAGE, Parcel, Profile};
+use crate::wire::{Echo, MAX_MESSAGE, MemberId, Parcel, Profile};
+
+/// This member, as far as its paths are concerned.
+pub(super) struct Own {
+    pub id: MemberId,
+    pub path_key: KeyPair,
+    pub relay_only: bool,
+    pub whereabouts: Whereabouts,
+    pub server_rtt: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Presence {
+    /// On the roster of the present link, in the seat that its profile names.
+    Seated,
+    /// Known from an earlier link, and taken to have left at this time, once there is one.
+    Absent(Option<Instant>),
+}
 
 pub(super) struct Remote {
     pub profile: Profile,
+    pub presence: Presence,
     /// `None` if either member is relay-only.
     pub direct: Option<Box<Direct>>,
+    /// Its paths have nothing due before this.
+    pub due: Option<Instant>,
+    /// What the game was last told of the path to it.
+    told: Option<(Option<SocketAddr>, Option<RelayReason>)>,
     /// Its message numbers. A relayed copy may trail a direct one by 4,032 messages.
-    seen: ReplayWindow<64>,
+    pub seen: Box<ReplayWindow<64>>,
 }
 
 impl Remote {
-    pub fn new(profile: Profile, direct: Option<Box<Direct>>) -> Remote {
-        Remote { profile, direct, seen: ReplayWindow::default() }
+    pub fn new(
+        profile: Profile,
+        direct: Option<Box<Direct>>,
+        seen: Box<ReplayWindow<64>>,
+    ) -> Remote {
+        Remote { profile, presence: Presence::Absent(None), direct, due: None, told: None, seen }
     }
 
     /// Gives the game the message in a parcel, unless a copy has come before.
@@ -43,51 +71,54 @@ impl Remote {
 
     /// What this member hears of the other.
     pub fn echo(&self) -> Option<Echo> {
-        self.direct.as_ref()?.hearing.echo()
+        self.direct.as_ref()?.echo()
     }
 
-    pub fn via(&self) -> Via {
-        let address = self.direct.as_ref().and_then(|direct| direct.prober.address());
-        if address.is_some() { Via::Direct } else { Via::Relay }
+    pub fn relayed_rtt(&self, own: &Own) -> Duration {
+        own.server_rtt + Duration::from_millis(self.profile.rtt_ms.into())
     }
 
-    pub fn path(&self, relay_only: bool, server_rtt: Duration) -> Path {
+    fn path(&self, own: &Own) -> Path {
         let direct = self.direct.as_deref();
         let address = direct.and_then(|direct| direct.prober.address());
-        let reason = match direct {
-            Some(direct) => direct.prober.reason(),
-            None if relay_only => RelayReason::RelayOnly,
+        let reason = || match direct {
+            Some(direct) => direct.reason(),
+            None if own.relay_only => RelayReason::RelayOnly,
             None if self.profile.relay_only => RelayReason::PeerRelayOnly,
             None => RelayReason::Unreachable,
         };
         Path {
-            via: self.via(),
+            via: if address.is_some() { Via::Direct } else { Via::Relay },
             address,
-            reason: address.is_none().then_some(reason),
-            rtt: direct.and_then(Direct::rtt).unwrap_or(self.relayed_rtt(server_rtt)),
+            reason: address.is_none().then(reason),
+            rtt: direct.and_then(Direct::rtt).unwrap_or(self.relayed_rtt(own)),
         }
     }
 
-    fn relayed_rtt(&self, server_rtt: Duration) -> Duration {
-        server_rtt + Duration::from_millis(self.profile.rtt_ms.into())
+    /// Tells the game of the path, if more than its round-trip time has changed.
+    pub fn announce_path(&mut self, own: &Own, out: &mut Output) {
+        let path = self.path(own);
+        if self.told.replace((path.address, path.reason)) != self.told {
+            out.emit(Event::Path { to: self.profile.id, path });
+        }
     }
 
     /// The longest that a recent message may take, by either way. A path that is direct in this
     /// direction only has not been measured.
-    pub fn flight(&self, server_rtt: Duration) -> Option<Duration> {
-        let direct = match self.via() {
+    pub fn flight(&self, own: &Own) -> Option<Duration> {
+        let direct = match self.path(own).via {
             Via::Direct => self.direct.as_ref()?.rtt()?,
             Via::Relay => Duration::ZERO,
         };
-        Some(direct.max(self.relayed_rtt(server_rtt)))
+        Some(direct.max(self.relayed_rtt(own)))
     }
 
-    pub fn info(&self, path: Path) -> MemberInfo {
+    pub fn info(&self, own: &Own) -> MemberInfo {
         let heard = self.echo().is_some_and(|echo| echo.counts);
         MemberInfo {
             id: self.profile.id,
             name: self.profile.name.as_str().to_owned(),
-            path,
+            path: self.path(own),
             incoming: if heard { Via::Direct } else { Via::Relay },
         }
     }
@@ -96,7 +127,7 @@ impl Remote {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::{MemberId, Name, Seat};
+    use crate::wire::{Name, Seat};
 
     #[test]
     fn a_message_past_the_limit_does_not_reach_the_game() {
@@ -109,7 +140,8 @@ mod tests {
             name: Name::new("A").unwrap(),
             candidates: Vec::new(),
         };
-        let (mut remote, mut out) = (Remote::new(profile, None), Output::default());
+        let mut remote = Remote::new(profile, None, Box::default());
+        let mut out = Output::new(([192, 0, 2, 1], 1).into());
         remote.deliver(Via::Relay, &Parcel { number: 0, message: &[0; 1101] }.encode(), &mut out);
         assert_eq!((out.events.len(), out.drops.get(Dropped::Oversized)), (0, 1));
     }

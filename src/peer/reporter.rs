@@ -25,6 +25,10 @@ impl Reporter {
         (self.awaited, self.resends) = (Some(self.number + 1), 0);
     }
 
+    pub fn is_pending(&self) -> bool {
+        self.awaited.is_some()
+    }
+
     pub fn acknowledged(&mut self, number: u32) {
         self.awaited = self.awaited.filter(|&awaited| number < awaited);
     }

@@ -1,9 +1,10 @@
-//! The limit on one room's bytes after fan-out, which keeps it from crowding out the others.
+//! Rate limits, such as the one on a room's bytes after fan-out that keeps it from crowding out
+//! the others.
 
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-/// How far a room may run ahead of its rate. At the default rate that is 8 MB, which lets all of a
+/// How far spending may run ahead of the rate. For a room at the default that is 8 MB, which lets all of a
 /// full room broadcast 100 bytes at the same instant.
 const BURST: Duration = Duration::from_millis(250);
 
@@ -22,6 +23,12 @@ impl RoomRate {
     pub fn from_mbit(mbit: NonZeroU32) -> RoomRate {
         RoomRate { picos_per_byte: 8_000_000 / u64::from(mbit.get()) }
     }
+
+    /// The nanoseconds in which a room earns this many bytes.
+    #[inline]
+    pub(super) fn cost(self, bytes: usize) -> u64 {
+        bytes as u64 * self.picos_per_byte / 1000
+    }
 }
 
 impl Default for RoomRate {
@@ -37,12 +44,12 @@ pub(super) struct Allowance {
 }
 
 impl Allowance {
-    /// Says whether the room may send, and if so charges it.
+    /// Says whether something may be done, and if so charges its cost in nanoseconds.
     #[inline]
-    pub fn spend(&mut self, now: u64, rate: RoomRate, bytes: usize) -> bool {
+    pub fn spend(&mut self, now: u64, cost: u64) -> bool {
         let allowed = self.paid_at <= now + BURST.as_nanos() as u64;
         if allowed {
-            self.paid_at = self.paid_at.max(now) + bytes as u64 * rate.picos_per_byte / 1000;
+            self.paid_at = self.paid_at.max(now) + cost;
         }
         allowed
     }

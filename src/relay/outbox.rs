@@ -63,6 +63,12 @@ impl Outbox {
         self.entries.len() - 1
     }
 
+    /// Room for a whole datagram of its own, which the caller makes ready to leave.
+    pub fn single(&mut self, to: &Endpoint, len: usize) -> &mut [u8] {
+        self.entries.push(Entry { to: *to, len, unsealed: None });
+        &mut self.arena[(self.entries.len() - 1) * STRIDE..][..len]
+    }
+
     /// Seals the link's open datagram, if it has one.
     #[inline]
     pub fn seal(&mut self, link: &mut Link) {

@@ -4,20 +4,22 @@ use std::time::Duration;
 
 use hashbrown::HashMap;
 
-use super::allowance::RoomRate;
+use super::allowance::{Allowance, RoomRate};
 use super::link::Link;
 use super::outbox::{Batch, Outbox};
 use super::room::{Place, Room};
+use crate::crypto::{OpenError, Random};
 use crate::drops::{Dropped, Drops, screen};
-use crate::handoff::{Command, Endpoint, NewLink, Notice};
+use crate::handoff::{Command, Endpoint, MEMBER_TIMEOUT, NewLink, Notice, TICK};
 use crate::wire::{
-    CloseCode, Frame, Header, Kind, LinkId, MAX_FRAMES, ROUTE_TABLES, Report, Seat, Seats, SlotSet,
-    frames,
+    CloseCode, Frame, HEADER_LEN, Header, Kind, LinkId, MAX_DATAGRAM, MAX_FRAMES, ROUTE_TABLES,
+    Report, Seat, Seats, SlotSet, TAG_LEN, frames,
 };
 
-/// A member that is silent for this many seconds has left: 30 s of being offline, after up to 4 s
-/// between keepalives, and some time to get back in touch.
-const TIMEOUT_TICKS: u8 = 40;
+const TIMEOUT_TICKS: u8 = (MEMBER_TIMEOUT.as_secs() / TICK.as_secs()) as u8;
+
+/// Nanoseconds for each reset: 20,000 a second, so that junk costs a tenth of a core at most.
+const RESET_COST: u64 = 50_000;
 
 /// Notices that may wait to be taken. More are dropped.
 const MAX_NOTICES: usize = 4096;
@@ -55,6 +57,8 @@ pub struct Shard {
     room_rate: RoomRate,
     /// Nanoseconds since the shard started.
     now: u64,
+    resets: Allowance,
+    random: Random,
     /// The server chooses the ids, so the fast unkeyed hasher is safe.
     places: HashMap<LinkId, Place>,
     rooms: Vec<Room>,
@@ -65,11 +69,13 @@ pub struct Shard {
 
 impl Shard {
     /// An empty shard with this index, counted from 0.
-    pub fn new(index: usize, room_rate: RoomRate) -> Shard {
+    pub fn new(index: usize, room_rate: RoomRate, random: Random) -> Shard {
         Shard {
             index,
             room_rate,
             now: 0,
+            resets: Allowance::default(),
+            random,
             places: HashMap::new(),
             rooms: Vec::new(),
             outbox: Outbox::new(),
@@ -102,20 +108,27 @@ impl Shard {
         }
     }
 
-    fn receive(&mut self, _from: &Endpoint, datagram: &mut [u8]) -> Result<(), Dropped> {
+    fn receive(&mut self, from: &Endpoint, datagram: &mut [u8]) -> Result<(), Dropped> {
         if screen(datagram)? != Kind::Link {
             return Err(Dropped::Misdirected);
         }
-        let header = Header::decode(datagram)?;
+        let (header, len) = (Header::decode(datagram)?, datagram.len());
         let id = LinkId(header.id);
         if id.shard() != self.index {
             return Err(Dropped::Misdirected);
         }
-        let place = *self.places.get(&id).ok_or(Dropped::UnknownId)?;
+        let Some(&place) = self.places.get(&id) else {
+            return Err(self.reset(from, id, Dropped::UnknownId));
+        };
         let link = self.link(place);
-        let opened = link.opener.open(header, datagram)?;
+        let opened = match link.opener.open(header, datagram) {
+            Ok(opened) => opened,
+            // After a restart, an old id may by chance be someone else's.
+            Err(OpenError::Forged) => return Err(self.reset(from, id, Dropped::Forged)),
+            Err(error) => return Err(error.into()),
+        };
         link.silent_ticks = 0;
-        let sender = link.seat;
+        let (sender, mut proven, mut ping) = (link.seat, link.endpoint == *from, None);
 
         for frame in frames(opened.frames) {
             match frame? {
@@ -127,8 +140,20 @@ impl Shard {
                     let recipients = self.still_seated(place, to);
                     self.fan_out(place, sender, recipients, parcel);
                 }
-                Frame::Ping(stamp) => self.send(place, &Frame::pong(stamp)),
-                Frame::Report(body) => self.notify(id, Notice::Report(Report::decode(body)?)),
+                Frame::Ping(stamp) => ping = Some(stamp),
+                Frame::Response(number) => {
+                    let link = self.link(place);
+                    link.respond(from, number);
+                    proven = link.endpoint == *from;
+                }
+                // A report tells the others where its sender is, so it waits for the proof.
+                Frame::Report(_) if !proven => self.stats.drops.count(Dropped::Unproven),
+                Frame::Report(body) => {
+                    self.notify(
+                        id,
+                        Notice::Report(Box::new((Report::decode(body)?, from.observed()))),
+                    );
+                }
                 Frame::UpdateAck { number, parts } => {
                     self.notify(id, Notice::UpdateAck { number, parts });
                 }
@@ -137,7 +162,42 @@ impl Shard {
                 _ => self.stats.drops.count(Dropped::Unexpected),
             }
         }
+        match ping {
+            _ if !proven && opened.newest => self.challenge(place, from, len),
+            Some(stamp) if proven => self.pong(place, stamp, len),
+            _ => {}
+        }
         Ok(())
+    }
+
+    /// Tells a member whose link is gone, so that it can come back with its ticket.
+    #[cold]
+    fn reset(&mut self, to: &Endpoint, id: LinkId, reason: Dropped) -> Dropped {
+        if self.resets.spend(self.now, RESET_COST) {
+            self.outbox.single(to, id.reset().len()).copy_from_slice(&id.reset());
+        }
+        reason
+    }
+
+    /// A full-size ping gets a full-size pong, which tests both directions.
+    fn pong(&mut self, place: Place, stamp: u32, ping_len: usize) {
+        let pong = Frame::pong(stamp);
+        let link = self.rooms[place.room as usize].link(place.slot).expect("the link is seated");
+        fill(self.outbox.reserve(place, link, answer_len(&pong, ping_len)), &pong);
+    }
+
+    /// Anyone on the way can resend a datagram from another address, so nothing but this goes there
+    /// until it has been answered, and never more bytes than came.
+    #[cold]
+    fn challenge(&mut self, place: Place, to: &Endpoint, received_len: usize) {
+        let link = self.rooms[place.room as usize].link(place.slot).expect("the link is seated");
+        let challenge = Frame::challenge(link.challenge(to, &mut self.random));
+        let frames_len = answer_len(&challenge, received_len);
+        if HEADER_LEN + frames_len + TAG_LEN <= received_len {
+            let datagram = self.outbox.single(to, HEADER_LEN + frames_len + TAG_LEN);
+            fill(&mut datagram[HEADER_LEN..][..frames_len], &challenge);
+            link.sealer.seal(Kind::Link, link.id.0, datagram);
+        }
     }
 
     /// Step 6: copies one upload to its recipients and nobody else.
@@ -149,7 +209,7 @@ impl Shard {
         }
         let prefix = Frame::relayed_prefix(sender, parcel.len());
         let room = &mut self.rooms[place.room as usize];
-        if !room.allowance.spend(self.now, self.room_rate, len * recipients.len()) {
+        if !room.allowance.spend(self.now, self.room_rate.cost(len * recipients.len())) {
             return self.stats.drops.count(Dropped::RoomRate);
         }
         self.stats.uploads += 1;
@@ -280,4 +340,15 @@ impl Shard {
     pub fn stats(&self) -> ShardStats {
         ShardStats { members: self.places.len(), ..self.stats }
     }
+}
+
+fn answer_len(frame: &[u8], received_len: usize) -> usize {
+    if received_len == MAX_DATAGRAM { MAX_FRAMES } else { frame.len() }
+}
+
+/// Writes the frame, and pads what is left of the space.
+fn fill(space: &mut [u8], frame: &[u8]) {
+    let (start, rest) = space.split_at_mut(frame.len());
+    start.copy_from_slice(frame);
+    Frame::pad(rest);
 }

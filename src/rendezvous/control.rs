@@ -1,33 +1,36 @@
 //! All of a server's rooms: who gets in, on which shard, and when each member is sent what.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap, HashMap, VecDeque};
+use std::collections::{BTreeSet, BinaryHeap, VecDeque};
 use std::net::SocketAddr;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
-use slab::Slab;
-
+use super::admission::{Destination, Judge, Namesake, Terms};
+use super::directory::Directory;
 use super::gate::{Applicant, Gate, Step};
-use super::room::{Entrant, Room};
+use super::room::{Entrant, Origin};
+use super::tickets::{RENEWAL_TICKS, Tickets};
 use super::view::{RoomSummary, RoomView};
 use crate::crypto::{KeyPair, Random, Sealer};
 use crate::drops::{Dropped, Drops};
 use crate::handoff::{Command, Endpoint, NewLink, Notice, RoomIndex, TICK};
-use crate::wire::{CloseCode, Frame, Join, Kind, LinkId, MAX_MEMBERS, MemberId, Name, Seat, Slot};
+use crate::wire::{CloseCode, Frame, Join, Kind, LinkId, MAX_MEMBERS, MemberId, Name, Slot};
 
-/// How much the server takes on. A join past a limit is refused with the reason.
+/// What the server allows. A join past a limit is refused with the reason.
 #[derive(Clone, Copy, Debug)]
-pub struct Limits {
+pub struct Rules {
     /// Members in one room, at most [`MAX_MEMBERS`].
     pub room_size: usize,
     /// Members in all rooms together.
     pub members: usize,
+    /// Every member is relay-only, whatever it asks for.
+    pub relay_only: bool,
 }
 
-impl Default for Limits {
-    fn default() -> Limits {
+impl Default for Rules {
+    fn default() -> Rules {
         // 100,000 members take about 200 MiB, and leave a shard's 24 bits of link id mostly free.
-        Limits { room_size: MAX_MEMBERS, members: 100_000 }
+        Rules { room_size: MAX_MEMBERS, members: 100_000, relay_only: false }
     }
 }
 
@@ -56,122 +59,124 @@ pub struct RoomEvent {
 
 /// Handshakes and notices go in; datagrams, shard commands and the next deadline come out.
 pub struct Rendezvous {
-    limits: Limits,
+    rules: Rules,
     random: Random,
     gate: Gate,
-    rooms: Slab<Room>,
-    /// Strangers choose the names, hence the standard library's keyed hasher.
-    by_name: HashMap<Name, RoomIndex>,
+    tickets: Tickets,
+    rooms: Directory,
     links: hashbrown::HashMap<LinkId, (RoomIndex, Slot)>,
-    /// For each shard, its members and rooms added up.
-    shard_load: Vec<usize>,
     /// Rooms in which some member may have an update ready.
     touched: BTreeSet<RoomIndex>,
     /// When to look whether a link's update needs resending. Stale entries find nothing due.
     resends: BinaryHeap<Reverse<(Instant, LinkId)>>,
     next_tick: Instant,
+    ticks: usize,
     outputs: VecDeque<Output>,
-    drops: Drops,
 }
 
 impl Rendezvous {
-    /// A server with no rooms.
+    /// A server with no rooms, at this moment of both clocks.
     pub fn new(
-        now: Instant,
+        clocks: (Instant, SystemTime),
         key: KeyPair,
         shards: usize,
-        limits: Limits,
+        rules: Rules,
         mut random: Random,
-    ) -> Self {
+    ) -> Rendezvous {
         Rendezvous {
-            limits,
-            gate: Gate::new(key, &mut random, now),
+            rules,
+            tickets: Tickets::new(clocks, &key, random.u64()),
+            gate: Gate::new(clocks.0, key, random.fork()),
             random,
-            rooms: Slab::new(),
-            by_name: HashMap::new(),
+            rooms: Directory::new(shards),
             links: hashbrown::HashMap::new(),
-            shard_load: vec![0; shards],
             touched: BTreeSet::new(),
             resends: BinaryHeap::new(),
-            next_tick: now + TICK,
+            next_tick: clocks.0 + TICK,
+            ticks: 0,
             outputs: VecDeque::new(),
-            drops: Drops::default(),
         }
     }
 
-    /// Handles a datagram that arrived on socket 0.
+    /// Handles a datagram that names no shard.
     pub fn handle_datagram(&mut self, now: Instant, from: &Endpoint, datagram: &[u8]) {
-        match self.gate.receive(now, from.remote, datagram, &mut self.random, &mut self.drops) {
+        match self.gate.receive(now, from.remote, datagram) {
             Ok(Step::Answer(answer)) => self.outputs.push_back(Output::Transmit(*from, answer)),
-            Ok(Step::Apply(applicant)) => self.apply(from, applicant),
+            Ok(Step::Apply(applicant)) => self.apply(now, from, *applicant),
             Ok(Step::Nothing) => {}
-            Err(reason) => self.drops.count(reason),
+            Err(reason) => self.gate.drops.count(reason),
         }
     }
 
-    fn apply(&mut self, from: &Endpoint, applicant: Applicant) {
-        let Applicant { handshake, identity, request, keys } = applicant;
-        let join =
-            Join::decode(&request).map_err(|error| (CloseCode::BAD_REQUEST, error.to_string()));
-        let seated = join.and_then(|join| {
-            self.seat(join, identity, from.remote).map_err(|code| (code, String::new()))
-        });
-        match seated {
-            Ok((id, room, seat)) => {
-                let link = NewLink { id, room, seat, endpoint: *from, keys };
-                self.command(id, Command::Add(Box::new(link)));
-            }
-            Err((code, text)) => {
-                let close = Frame::Close { code, text: text.as_bytes() };
-                let refusal =
-                    Sealer::new(keys.down, 0).datagram(Kind::Link, LinkId::NONE.0, &[close]);
-                self.gate.remember_refusal(handshake, refusal.clone());
-                self.outputs.push_back(Output::Transmit(*from, refusal));
-            }
-        }
-    }
-
-    fn seat(
-        &mut self,
-        join: Join,
-        identity: [u8; 32],
-        observed: SocketAddr,
-    ) -> Result<(LinkId, RoomIndex, Seat), CloseCode> {
-        if self.links.len() >= self.limits.members {
-            return Err(CloseCode::SERVER_FULL);
-        }
-        let index = self.find_or_create_room(&join.room);
-        let shard = self.rooms[index as usize].shard;
-        let link = self.unused_link_id(shard);
-        let event = RoomEvent {
-            room: join.room.clone(),
-            member: join.name.clone(),
-            address: observed,
-            left: None,
+    fn apply(&mut self, now: Instant, from: &Endpoint, applicant: Applicant) {
+        let (rules, members) = (self.rules, self.links.len());
+        let judge = Judge { now, rules, rooms: &self.rooms, tickets: &self.tickets, members };
+        let (code, text) = match Join::decode(&applicant.request) {
+            Err(malformed) => (CloseCode::BAD_REQUEST, malformed.to_string()),
+            Ok(join) => match judge.terms(&join, &applicant.identity) {
+                Ok(terms) => return self.seat(from, applicant, join, terms),
+                Err(code) => (code, String::new()),
+            },
         };
-        let entrant = Entrant { join, identity, observed, link, id: MemberId(self.random.u64()) };
-        let (seat, earlier_link) =
-            self.rooms[index as usize].admit(entrant, self.limits.room_size)?;
-        match earlier_link {
-            Some(earlier) => drop(self.links.remove(&earlier)),
-            None => {
-                self.shard_load[shard] += 1;
-                self.outputs.push_back(Output::Event(event));
-            }
-        }
-        self.links.insert(link, (index, seat.slot));
-        self.touched.insert(index);
-        Ok((link, index, seat))
+        let close = Frame::Close { code, text: text.as_bytes() };
+        let refusal =
+            Sealer::new(applicant.keys.down, 0).datagram(Kind::Link, LinkId::NONE.0, &[close]);
+        self.gate.remember_refusal(applicant.handshake, refusal.clone());
+        self.outputs.push_back(Output::Transmit(*from, refusal));
     }
 
-    fn find_or_create_room(&mut self, name: &Name) -> RoomIndex {
-        *self.by_name.entry(name.clone()).or_insert_with(|| {
-            let shards = 0..self.shard_load.len();
-            let shard =
-                shards.min_by_key(|&shard| self.shard_load[shard]).expect("there is a shard");
-            self.shard_load[shard] += 1;
-            self.rooms.insert(Room::new(name.clone(), shard)) as RoomIndex
-        })
+    fn seat(&mut self, from: &Endpoint, applicant: Applicant, mut join: Join, terms: Terms) {
+        let room = match terms.destination {
+            Destination::Existing(room) => room,
+            Destination::New => self.rooms.create(&join.room, self.random.u64(), Origin::Joined),
+            Destination::Restored(id, None) => self.rooms.create(&join.room, id, Origin::Restored),
+            Destination::Restored(id, Some(room)) => {
+                self.rooms.restore_as(room, id);
+                room
+            }
+        };
+        let link = self.unused_link_id(self.rooms[room].shard);
+        let own_slot = match terms.namesake {
+            Namesake::Nobody => None,
+            Namesake::Newcomer(slot) => {
+                self.unseat(room, slot, CloseCode::NAME_TAKEN);
+                None
+            }
+            Namesake::Itself(slot) => {
+                let earlier = self.rooms[room].member(slot).expect("the judge has seen it");
+                // The late end of a handshake that its client has given up must not replace a newer.
+                if earlier.linked > applicant.started {
+                    return self.gate.drops.count(Dropped::Replayed);
+                }
+                self.links.remove(&earlier.link);
+                Some(slot)
+            }
+        };
+        if own_slot.is_none() {
+            self.rooms.member_added(room);
+            let (room, member) = (join.room.clone(), join.name.clone());
+            self.outputs.push_back(Output::Event(RoomEvent {
+                room,
+                member,
+                address: from.observed(),
+                left: None,
+            }));
+        }
+        join.relay_only |= self.rules.relay_only;
+        let entrant = Entrant {
+            join,
+            identity: applicant.identity,
+            observed: from.observed(),
+            link,
+            linked: applicant.started,
+            id: terms.id.unwrap_or_else(|| MemberId(self.random.u64())),
+            returned: terms.id.is_some(),
+        };
+        let seat = self.rooms[room].admit(entrant, own_slot);
+        self.links.insert(link, (room, seat.slot));
+        self.touched.insert(room);
+        let new = NewLink { id: link, room, seat, endpoint: *from, keys: applicant.keys };
+        self.command(link, Command::Add(Box::new(new)));
     }
 
     fn unused_link_id(&mut self, shard: usize) -> LinkId {
@@ -184,52 +189,54 @@ impl Rendezvous {
     pub fn handle_notice(&mut self, link: LinkId, notice: Notice) {
         // The link may have been removed while the notice was queued.
         let Some(&(index, slot)) = self.links.get(&link) else { return };
-        let room = &mut self.rooms[index as usize];
+        let room = &mut self.rooms[index];
         self.touched.insert(index);
         match notice {
             Notice::Report(report) => {
-                let number = report.number;
-                if room.take_report(slot, report) {
-                    let frames = Frame::ReportAck(number).encode();
-                    self.command(link, Command::Send { link, frames });
+                let (number, (report, observed)) = (report.0.number, *report);
+                if room.take_report(slot, report, observed) {
+                    self.command(
+                        link,
+                        Command::Send { link, frames: Frame::ReportAck(number).encode() },
+                    );
                 }
             }
             Notice::UpdateAck { number, parts } => {
                 room.member_mut(slot).expect("a link has a member").feed.acknowledge(number, parts);
             }
-            Notice::Gone(code) => self.remove(index, slot, code),
+            Notice::Gone(code) => {
+                self.unseat(index, slot, code);
+                if self.rooms.remove_if_empty(index) {
+                    self.touched.remove(&index);
+                }
+            }
         }
     }
 
-    fn remove(&mut self, index: RoomIndex, slot: Slot, code: CloseCode) {
-        let room = &mut self.rooms[index as usize];
-        let member = room.remove(slot, code).expect("a link has a member");
+    fn unseat(&mut self, room: RoomIndex, slot: Slot, code: CloseCode) {
+        let member = self.rooms[room].remove(slot, code).expect("the slot is taken");
+        self.rooms.member_removed(room);
         self.links.remove(&member.link);
-        self.shard_load[room.shard] -= 1;
+        self.command(member.link, Command::Remove { link: member.link, code });
         self.outputs.push_back(Output::Event(RoomEvent {
-            room: room.name.clone(),
+            room: self.rooms[room].name.clone(),
             member: member.profile.name,
             address: member.observed,
             left: Some(code),
         }));
-        if room.members().next().is_none() {
-            let room = self.rooms.remove(index as usize);
-            self.shard_load[room.shard] -= 1;
-            self.by_name.remove(&room.name);
-            self.touched.remove(&index);
-        }
-        self.command(member.link, Command::Remove { link: member.link, code });
     }
 
     /// Does what is due, and starts the updates that earlier calls have made ready. Call it after
     /// each burst of input, so that the whole burst shares its updates.
     pub fn advance(&mut self, now: Instant) {
-        while let Some(index) = self.touched.pop_first() {
-            for slot in self.rooms[index as usize].slots() {
-                let room = &mut self.rooms[index as usize];
-                if let Some(route) = room.start_update(now, slot) {
-                    self.outputs.push_back(Output::Command(room.shard, route));
-                    self.send_update(now, index, slot);
+        if self.next_tick <= now {
+            self.tick(now);
+        }
+        while let Some(room) = self.touched.pop_first() {
+            for slot in self.rooms[room].slots() {
+                if let Some(route) = self.rooms[room].start_update(now, slot, &self.tickets) {
+                    self.outputs.push_back(Output::Command(self.rooms[room].shard, route));
+                    self.send_update(now, room, slot);
                 }
             }
         }
@@ -237,21 +244,25 @@ impl Rendezvous {
             && due <= now
         {
             self.resends.pop();
-            if let Some(&(index, slot)) = self.links.get(&link) {
-                self.send_update(now, index, slot);
+            if let Some(&(room, slot)) = self.links.get(&link) {
+                self.send_update(now, room, slot);
             }
-        }
-        if self.next_tick <= now {
-            self.next_tick = now + TICK;
-            self.gate.expire(now);
-            let ticks =
-                (0..self.shard_load.len()).map(|shard| Output::Command(shard, Command::Tick));
-            self.outputs.extend(ticks);
         }
     }
 
-    fn send_update(&mut self, now: Instant, index: RoomIndex, slot: Slot) {
-        let member = self.rooms[index as usize].member_mut(slot).expect("the slot is taken");
+    fn tick(&mut self, now: Instant) {
+        (self.next_tick, self.ticks) = (now + TICK, self.ticks + 1);
+        self.gate.expire(now);
+        for room in self.rooms.every(self.ticks % RENEWAL_TICKS, RENEWAL_TICKS) {
+            self.rooms[room].renew_tickets();
+            self.touched.insert(room);
+        }
+        self.outputs
+            .extend((0..self.rooms.shards()).map(|shard| Output::Command(shard, Command::Tick)));
+    }
+
+    fn send_update(&mut self, now: Instant, room: RoomIndex, slot: Slot) {
+        let member = self.rooms[room].member_mut(slot).expect("the slot is taken");
         let link = member.link;
         let next = member.feed.send_due(now, |frames| {
             self.outputs.push_back(Output::Command(link.shard(), Command::Send { link, frames }));
@@ -275,23 +286,23 @@ impl Rendezvous {
 
     /// Every room, sorted by name.
     pub fn rooms(&self) -> Vec<RoomSummary> {
-        let mut rooms: Vec<RoomSummary> = self.rooms.iter().map(|(_, room)| room.into()).collect();
+        let mut rooms: Vec<RoomSummary> = self.rooms.rooms().map(RoomSummary::from).collect();
         rooms.sort_by(|a, b| a.name.cmp(&b.name));
         rooms
     }
 
     /// The room of this name.
     pub fn room(&self, name: &str) -> Option<RoomView> {
-        self.by_name.get(name).map(|&index| (&self.rooms[index as usize]).into())
+        self.rooms.named(name).map(|index| (&self.rooms[index]).into())
     }
 
-    /// Counts drops that happened in the control thread's driver.
+    /// Counts drops that happened around the control thread, in its driver or its queues.
     pub fn count_drops(&mut self, reason: Dropped, count: u64) {
-        self.drops.add(reason, count);
+        self.gate.drops.add(reason, count);
     }
 
     /// Drops by reason.
     pub fn drops(&self) -> Drops {
-        self.drops
+        self.gate.drops
     }
 }

@@ -22,6 +22,8 @@ const MAX_RESEND_WAIT: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Happened {
     Joined,
+    /// It was started again, and has a new path key and seat generation.
+    Restarted,
     Changed,
     Left,
 }
@@ -57,6 +59,8 @@ pub(super) struct Feed {
     number: u32,
     /// Kept in order and not merged: whoever joins, speaks and leaves at once is still introduced.
     waiting: Vec<Arc<Change>>,
+    /// What the member is told about itself has changed.
+    stale_welcome: bool,
     /// The members whose echo of this one has changed.
     stale_routes: SlotSet,
     in_flight: Option<Box<InFlight>>,
@@ -64,7 +68,7 @@ pub(super) struct Feed {
 
 impl Feed {
     pub fn push(&mut self, change: Arc<Change>) {
-        if change.happened == Happened::Left {
+        if matches!(change.happened, Happened::Left | Happened::Restarted) {
             self.stale_routes.remove(change.slot);
         }
         if change.happened == Happened::Changed
@@ -93,15 +97,22 @@ impl Feed {
             };
             match (kept.remove(index).happened, change.happened) {
                 (Happened::Joined, Happened::Left) => {}
-                (Happened::Joined, _) => kept.push(Arc::new(Change {
-                    happened: Happened::Joined,
-                    record: change.record.clone(),
-                    ..*change
-                })),
+                (happened @ Happened::Joined, _)
+                | (happened @ Happened::Restarted, Happened::Changed) => {
+                    kept.push(Arc::new(Change {
+                        happened,
+                        record: change.record.clone(),
+                        ..*change
+                    }));
+                }
                 _ => kept.push(change),
             }
         }
         self.waiting = kept;
+    }
+
+    pub fn mark_welcome(&mut self) {
+        self.stale_welcome = true;
     }
 
     pub fn mark_route(&mut self, receiver: Slot) {
@@ -110,13 +121,23 @@ impl Feed {
 
     /// Whether [`start`](Self::start) has something to send.
     pub fn is_ready(&self) -> bool {
-        self.in_flight.is_none() && !(self.waiting.is_empty() && self.stale_routes.is_empty())
+        let news = self.stale_welcome || !self.waiting.is_empty() || !self.stale_routes.is_empty();
+        news && self.in_flight.is_none()
     }
 
     /// Puts all that is waiting in flight, due at once, and gives the update's number.
-    pub fn start(&mut self, now: Instant, rtt: Duration, route: impl Fn(Slot) -> Record) -> u32 {
+    pub fn start(
+        &mut self,
+        now: Instant,
+        rtt: Duration,
+        welcome: impl FnOnce() -> Record,
+        route: impl Fn(Slot) -> Record,
+    ) -> u32 {
         let reseated = reseated(&self.waiting);
         let mut records = Vec::new();
+        if std::mem::take(&mut self.stale_welcome) {
+            welcome().put(&mut records);
+        }
         for change in std::mem::take(&mut self.waiting) {
             records.extend_from_slice(&change.record);
         }

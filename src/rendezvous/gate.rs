@@ -1,21 +1,29 @@
 //! The way in: the cookie and the server's side of the handshake.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use crate::crypto::{CookieJar, KeyPair, LinkKeys, Random, Responder};
 use crate::drops::{Dropped, Drops, screen};
 use crate::wire::{
-    Attempt, Cookie, Handshake, Header, Kind, PublicKey, VERSION, hello_of_another_version,
+    Attempt, Cookie, Handshake, Header, Kind, LinkId, MIN_HELLO, PublicKey, VERSION,
+    hello_of_another_version,
 };
 
-/// Handshakes remembered at once; past it the oldest is forgotten, and its client starts over.
-/// Enough for 2,000 joins a second at 500 ms a round trip, in about 4 MiB.
-const MAX_HANDSHAKES: usize = 1024;
+/// Handshakes under way at once: enough for 2,000 joins a second at 500 ms a round trip, in about
+/// 4 MiB. More hellos wait, by being dropped and repeated. Pushing out older ones instead would
+/// let nobody finish when thousands come back at once.
+const MAX_UNFINISHED: usize = 1024;
+
+/// A handshake that has been unfinished this long may be pushed out all the same.
+const PROTECTED: Duration = Duration::from_secs(1);
+
+/// Finished handshakes that are remembered, so that repeats cost nothing. Past it the oldest goes.
+const MAX_FINISHED: usize = 1024;
 
 /// Longer than a client keeps repeating one attempt.
-const HANDSHAKE_LIFETIME: Duration = Duration::from_secs(5);
+const LIFETIME: Duration = Duration::from_secs(5);
 
 /// A handshake is known by its proven address and its client's name for it.
 pub(super) type HandshakeId = (SocketAddr, Attempt);
@@ -23,6 +31,7 @@ pub(super) type HandshakeId = (SocketAddr, Attempt);
 /// A client that has finished the handshake.
 pub(super) struct Applicant {
     pub handshake: HandshakeId,
+    pub started: Instant,
     pub identity: PublicKey,
     pub request: Vec<u8>,
     pub keys: LinkKeys,
@@ -30,32 +39,38 @@ pub(super) struct Applicant {
 
 pub(super) enum Step {
     Answer(Vec<u8>),
-    Apply(Applicant),
+    Apply(Box<Applicant>),
     /// A repeat that the room's first update will answer.
     Nothing,
 }
 
 enum Progress {
-    Replied { responder: Box<Responder>, reply: Vec<u8> },
+    Replied { responder: Box<Responder>, reply: Vec<u8>, started: Instant },
     Finished { refusal: Option<Vec<u8>> },
 }
 
 pub(super) struct Gate {
+    pub drops: Drops,
     key: KeyPair,
     cookies: CookieJar,
+    random: Random,
     /// Strangers choose the keys, hence the standard library's keyed hasher.
     handshakes: HashMap<HandshakeId, Progress>,
-    /// The same handshakes, oldest first, each with its expiry.
-    by_age: VecDeque<(Instant, HandshakeId)>,
+    /// Each of those is in one of these, with the time at which it got there.
+    unfinished: BTreeSet<(Instant, HandshakeId)>,
+    finished: VecDeque<(Instant, HandshakeId)>,
 }
 
 impl Gate {
-    pub fn new(key: KeyPair, random: &mut Random, now: Instant) -> Gate {
+    pub fn new(now: Instant, key: KeyPair, mut random: Random) -> Gate {
         Gate {
+            drops: Drops::default(),
             key,
             cookies: CookieJar::new(random.bytes(), now),
+            random,
             handshakes: HashMap::new(),
-            by_age: VecDeque::new(),
+            unfinished: BTreeSet::new(),
+            finished: VecDeque::new(),
         }
     }
 
@@ -64,95 +79,118 @@ impl Gate {
         now: Instant,
         from: SocketAddr,
         datagram: &[u8],
-        random: &mut Random,
-        drops: &mut Drops,
     ) -> Result<Step, Dropped> {
         if let Some(attempt) = hello_of_another_version(datagram) {
-            drops.count(Dropped::WrongVersion);
+            self.drops.count(Dropped::WrongVersion);
             let versions = Handshake::Versions { lowest: VERSION, highest: VERSION };
             return Ok(Step::Answer(versions.encode(attempt)));
         }
         match screen(datagram)? {
-            // Steering sends a link datagram here only if it names no shard.
+            // It names no shard, as after a restart with fewer of them.
             Kind::Link => {
-                return Err(
-                    Header::decode(datagram).map_or_else(Into::into, |_| Dropped::UnknownId)
-                );
+                let id = LinkId(Header::decode(datagram)?.id);
+                self.drops.count(Dropped::UnknownId);
+                return Ok(Step::Answer(id.reset().into()));
             }
             Kind::Hello | Kind::Finish => {}
             _ => return Err(Dropped::Unexpected),
         }
         match Handshake::decode(datagram)? {
             (attempt, Handshake::Hello { cookie, ephemeral }) => {
-                self.hello(now, (from, attempt), &cookie, &ephemeral, random, drops)
+                match self.retry(now, (from, attempt), &cookie, datagram.len()) {
+                    Some(retry) => Ok(Step::Answer(retry)),
+                    None => self.hello(now, (from, attempt), &ephemeral),
+                }
             }
-            (attempt, Handshake::Finish { noise }) => self.finish((from, attempt), noise),
+            (attempt, Handshake::Finish { noise }) => self.finish(now, (from, attempt), noise),
             _ => Err(Dropped::Unexpected),
         }
+    }
+
+    /// The answer to an unproven address, which costs no state and no public-key operation. A
+    /// padded hello gets one just as long, so that clients can test what sizes get through.
+    fn retry(
+        &self,
+        now: Instant,
+        (from, attempt): HandshakeId,
+        cookie: &Cookie,
+        len: usize,
+    ) -> Option<Vec<u8>> {
+        (!self.cookies.check(now, from, attempt, cookie)).then(|| {
+            let cookie = self.cookies.make(now, from, attempt);
+            let mut retry = Handshake::Retry { cookie, observed: from }.encode(attempt);
+            if len > MIN_HELLO {
+                retry.resize(len, 0);
+            }
+            retry
+        })
     }
 
     fn hello(
         &mut self,
         now: Instant,
-        id @ (from, attempt): HandshakeId,
-        cookie: &Cookie,
+        id: HandshakeId,
         ephemeral: &PublicKey,
-        random: &mut Random,
-        drops: &mut Drops,
     ) -> Result<Step, Dropped> {
-        // An unproven address costs no state and no public-key operation.
-        if !self.cookies.check(now, from, attempt, cookie) {
-            let cookie = self.cookies.make(now, from, attempt);
-            return Ok(Step::Answer(Handshake::Retry { cookie }.encode(attempt)));
-        }
         match self.handshakes.get(&id) {
             Some(Progress::Replied { reply, .. }) => return Ok(Step::Answer(reply.clone())),
             Some(Progress::Finished { .. }) => return Err(Dropped::Replayed),
             None => {}
         }
-        let (responder, noise) =
-            Responder::start(&self.key, random, ephemeral).map_err(|_| Dropped::Forged)?;
-        if self.by_age.len() == MAX_HANDSHAKES
-            && let Some(Progress::Replied { .. }) = self.forget_oldest()
-        {
-            drops.count(Dropped::HandshakeEvicted);
+        if self.unfinished.len() == MAX_UNFINISHED && !self.forget_unfinished(now, PROTECTED) {
+            return Err(Dropped::HandshakesFull);
         }
-        let reply = Handshake::Reply { noise: &noise }.encode(attempt);
-        let progress = Progress::Replied { responder: Box::new(responder), reply: reply.clone() };
-        self.handshakes.insert(id, progress);
-        self.by_age.push_back((now + HANDSHAKE_LIFETIME, id));
+        let (responder, noise) = Responder::start(&self.key, &mut self.random, ephemeral)
+            .map_err(|_| Dropped::Forged)?;
+        let reply = Handshake::Reply { noise: &noise }.encode(id.1);
+        let responder = Box::new(responder);
+        self.handshakes
+            .insert(id, Progress::Replied { responder, reply: reply.clone(), started: now });
+        self.unfinished.insert((now, id));
         Ok(Step::Answer(reply))
     }
 
-    fn finish(&mut self, id: HandshakeId, noise: &[u8]) -> Result<Step, Dropped> {
+    fn finish(&mut self, now: Instant, id: HandshakeId, noise: &[u8]) -> Result<Step, Dropped> {
         let progress = self.handshakes.get_mut(&id).ok_or(Dropped::UnknownId)?;
-        match progress {
-            Progress::Replied { responder, .. } => {
-                let (identity, request, keys) =
-                    responder.finish(noise).map_err(|_| Dropped::Forged)?;
-                *progress = Progress::Finished { refusal: None };
-                Ok(Step::Apply(Applicant { handshake: id, identity, request, keys }))
-            }
+        let (responder, started) = match progress {
+            Progress::Replied { responder, started, .. } => (responder, *started),
             Progress::Finished { refusal } => {
-                Ok(refusal.clone().map_or(Step::Nothing, Step::Answer))
+                return Ok(refusal.clone().map_or(Step::Nothing, Step::Answer));
             }
+        };
+        let (identity, request, keys) = responder.finish(noise).map_err(|_| Dropped::Forged)?;
+        *progress = Progress::Finished { refusal: None };
+        self.unfinished.remove(&(started, id));
+        if self.finished.len() == MAX_FINISHED {
+            self.forget_finished(now, Duration::ZERO);
         }
+        self.finished.push_back((now, id));
+        Ok(Step::Apply(Box::new(Applicant { handshake: id, started, identity, request, keys })))
     }
 
     /// Keeps a refusal, to answer the same finish again if this answer is lost.
     pub fn remember_refusal(&mut self, id: HandshakeId, datagram: Vec<u8>) {
-        if let Some(progress) = self.handshakes.get_mut(&id) {
-            *progress = Progress::Finished { refusal: Some(datagram) };
-        }
+        self.handshakes.insert(id, Progress::Finished { refusal: Some(datagram) });
     }
 
     pub fn expire(&mut self, now: Instant) {
-        while self.by_age.front().is_some_and(|&(expiry, _)| expiry <= now) {
-            self.forget_oldest();
-        }
+        while self.forget_unfinished(now, LIFETIME) || self.forget_finished(now, LIFETIME) {}
     }
 
-    fn forget_oldest(&mut self) -> Option<Progress> {
-        self.handshakes.remove(&self.by_age.pop_front()?.1)
+    /// Forgets the oldest, if it has this age, and says whether it had.
+    fn forget_unfinished(&mut self, now: Instant, age: Duration) -> bool {
+        let oldest = self.unfinished.first().copied().filter(|&(since, _)| since + age <= now);
+        oldest.is_some_and(|oldest| {
+            self.unfinished.remove(&oldest) && self.handshakes.remove(&oldest.1).is_some()
+        })
+    }
+
+    fn forget_finished(&mut self, now: Instant, age: Duration) -> bool {
+        let is_old = self.finished.front().is_some_and(|&(since, _)| since + age <= now);
+        is_old
+            && self
+                .finished
+                .pop_front()
+                .is_some_and(|(_, id)| self.handshakes.remove(&id).is_some())
     }
 }

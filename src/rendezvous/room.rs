@@ -6,31 +6,46 @@ use std::time::{Duration, Instant};
 
 use super::feed::{Change, Feed, Happened};
 use super::invert::relay_to;
+use super::tickets::Tickets;
+use crate::crypto::Bearer;
 use crate::handoff::Command;
 use crate::wire::{
     CloseCode, Heard, Join, LinkId, MemberId, Name, Profile, PublicKey, Record, Report, Seat, Slot,
-    SlotSet,
+    SlotSet, Welcome, millis,
 };
 
 pub(super) struct Member {
     pub profile: Profile,
     pub link: LinkId,
+    /// When the handshake of that link began.
+    pub linked: Instant,
     pub observed: SocketAddr,
     pub heard: Heard,
     pub feed: Feed,
     /// The key that the member proved in its handshake.
-    identity: PublicKey,
+    pub identity: PublicKey,
+    /// It came with a ticket for this room.
+    pub returned: bool,
     last_report: u32,
 }
 
-/// A join request and what the handshake has proven about it.
+/// A join request that has been granted, and what is known about it.
 pub(super) struct Entrant {
     pub join: Join,
     pub identity: PublicKey,
     pub observed: SocketAddr,
     pub link: LinkId,
-    /// Its id, unless it is in the room already.
+    pub linked: Instant,
     pub id: MemberId,
+    pub returned: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    /// Someone joined it by name.
+    Joined,
+    /// Its members brought it back with their tickets.
+    Restored,
 }
 
 #[derive(Default)]
@@ -41,16 +56,18 @@ struct Chair {
 
 pub(super) struct Room {
     pub name: Name,
+    pub id: u64,
+    pub origin: Origin,
     pub shard: usize,
     chairs: Vec<Chair>,
 }
 
 impl Room {
-    pub fn new(name: Name, shard: usize) -> Room {
-        Room { name, shard, chairs: Vec::new() }
+    pub fn new(name: Name, id: u64, origin: Origin, shard: usize) -> Room {
+        Room { name, id, origin, shard, chairs: Vec::new() }
     }
 
-    pub fn members(&self) -> impl Iterator<Item = &Member> + Clone {
+    pub fn members(&self) -> impl Iterator<Item = &Member> {
         self.chairs.iter().filter_map(|chair| chair.member.as_deref())
     }
 
@@ -74,23 +91,28 @@ impl Room {
         relay_to(sender, self.members().map(|member| (member.profile.seat.slot, &member.heard)))
     }
 
-    /// Seats a member, and gives its seat and the link that it had before, if any. A client that
-    /// starts its handshake over finds itself here already, and keeps its seat and id.
-    pub fn admit(
-        &mut self,
-        entrant: Entrant,
-        max_members: usize,
-    ) -> Result<(Seat, Option<LinkId>), CloseCode> {
-        let Entrant { join, identity, observed, link, id } = entrant;
-        let namesake = self.members().find(|member| member.profile.name == join.name);
-        let (seat, id, earlier_link) = match namesake {
-            Some(same) if same.identity == identity && same.profile.path_key == join.path_key => {
-                (same.profile.seat, same.profile.id, Some(same.link))
+    /// Seats a member: in the slot that it has already, where it keeps its id, or in a free one.
+    pub fn admit(&mut self, entrant: Entrant, own_slot: Option<Slot>) -> Seat {
+        let Entrant { join, identity, observed, link, linked, mut id, mut returned } = entrant;
+        let slot = own_slot.unwrap_or_else(|| self.free_slot());
+        let chair = &mut self.chairs[usize::from(slot)];
+        let (mut happened, mut heard) = (Happened::Joined, Heard::default());
+        if let Some(earlier) = chair.member.take() {
+            (id, returned, happened) = (earlier.profile.id, earlier.returned, Happened::Restarted);
+            if (earlier.profile.path_key, earlier.profile.relay_only)
+                == (join.path_key, join.relay_only)
+            {
+                (happened, heard) = (Happened::Changed, earlier.heard);
             }
-            Some(_) => return Err(CloseCode::NAME_TAKEN),
-            None if self.members().count() >= max_members => return Err(CloseCode::ROOM_FULL),
-            None => (self.free_seat(), id, None),
-        };
+        }
+        // A new process numbers its messages afresh, and nobody has heard it yet.
+        if happened != Happened::Changed {
+            chair.generation = chair.generation.wrapping_add(1);
+        }
+        let seat = Seat { slot, generation: chair.generation };
+        if happened == Happened::Restarted {
+            self.unhear(slot);
+        }
         let profile = Profile {
             seat,
             id,
@@ -102,50 +124,56 @@ impl Room {
         };
 
         // Step 1: each member gets the others' candidates.
-        let earlier = self.chairs[usize::from(seat.slot)].member.take();
         let mut feed = Feed::default();
-        feed.push(Change::new(
-            Happened::Changed,
-            id,
-            seat.slot,
-            &Record::Welcome { seat, id, observed },
-        ));
+        feed.mark_welcome();
         for other in self.members() {
             feed.push(introduction(Happened::Joined, &other.profile));
-            if other.heard.echo(seat.slot).is_some() {
+            if other.heard.echo(slot).is_some() {
                 feed.mark_route(other.profile.seat.slot);
             }
         }
-        let happened = if earlier.is_some() { Happened::Changed } else { Happened::Joined };
-        self.tell_others(seat.slot, &introduction(happened, &profile));
-
-        let heard = earlier.map(|member| member.heard).unwrap_or_default();
-        let member = Member { profile, link, observed, heard, feed, identity, last_report: 0 };
-        self.chairs[usize::from(seat.slot)].member = Some(Box::new(member));
-        Ok((seat, earlier_link))
+        self.tell_others(slot, &introduction(happened, &profile));
+        let member = Member {
+            profile,
+            link,
+            linked,
+            observed,
+            heard,
+            feed,
+            identity,
+            returned,
+            last_report: 0,
+        };
+        self.chairs[usize::from(slot)].member = Some(Box::new(member));
+        seat
     }
 
-    fn free_seat(&mut self) -> Seat {
-        let slot =
-            self.chairs.iter().position(|chair| chair.member.is_none()).unwrap_or_else(|| {
-                self.chairs.push(Chair::default());
-                self.chairs.len() - 1
-            });
-        let chair = &mut self.chairs[slot];
-        chair.generation = chair.generation.wrapping_add(1);
-        Seat { slot: slot as Slot, generation: chair.generation }
+    fn free_slot(&mut self) -> Slot {
+        let free = self.chairs.iter().position(|chair| chair.member.is_none());
+        free.unwrap_or_else(|| {
+            self.chairs.push(Chair::default());
+            self.chairs.len() - 1
+        }) as Slot
     }
 
     pub fn remove(&mut self, slot: Slot, code: CloseCode) -> Option<Box<Member>> {
         let member = self.chairs.get_mut(usize::from(slot))?.member.take()?;
         let id = member.profile.id;
-        self.members_mut().for_each(|other| other.heard.retain(|sender| sender != slot));
+        self.unhear(slot);
         self.tell_others(slot, &Change::new(Happened::Left, id, slot, &Record::Left { id, code }));
         Some(member)
     }
 
+    fn unhear(&mut self, slot: Slot) {
+        self.members_mut().for_each(|other| other.heard.retain(|sender| sender != slot));
+    }
+
+    pub fn renew_tickets(&mut self) {
+        self.members_mut().for_each(|member| member.feed.mark_welcome());
+    }
+
     /// Step 4 arrives here. Says whether the report should be acknowledged.
-    pub fn take_report(&mut self, slot: Slot, report: Report) -> bool {
+    pub fn take_report(&mut self, slot: Slot, report: Report, observed: SocketAddr) -> bool {
         let others = self.members().filter(|other| !other.profile.relay_only);
         let mut audible: SlotSet = others.map(|other| other.profile.seat.slot).collect();
         let Some(member) = self.member_mut(slot) else { return false };
@@ -167,7 +195,10 @@ impl Room {
             senders.filter(|&sender| heard.echo(sender) != member.heard.echo(sender)).collect();
         member.heard = heard;
 
-        let candidates = candidates(member.profile.relay_only, member.observed, &report.offered);
+        if std::mem::replace(&mut member.observed, observed) != observed {
+            member.feed.mark_welcome();
+        }
+        let candidates = candidates(member.profile.relay_only, observed, &report.offered);
         if (&candidates, report.rtt_ms) != (&member.profile.candidates, member.profile.rtt_ms) {
             (member.profile.candidates, member.profile.rtt_ms) = (candidates, report.rtt_ms);
             let change = introduction(Happened::Changed, &member.profile);
@@ -186,16 +217,32 @@ impl Room {
 
     /// Starts the member's next update, if one is ready, and gives the route that its shard must
     /// hold before the member can learn of it.
-    pub fn start_update(&mut self, now: Instant, slot: Slot) -> Option<Command> {
-        let member = self.member_mut(slot).filter(|member| member.feed.is_ready())?;
+    pub fn start_update(&mut self, now: Instant, slot: Slot, tickets: &Tickets) -> Option<Command> {
+        let mut feed = std::mem::take(
+            &mut self.member_mut(slot).filter(|member| member.feed.is_ready())?.feed,
+        );
+        let member = self.member(slot)?;
         let (link, rtt) = (member.link, Duration::from_millis(member.profile.rtt_ms.into()));
-        let mut feed = std::mem::take(&mut member.feed);
-        let update = feed.start(now, rtt, |receiver| Record::Route {
+        let route = |receiver| Record::Route {
             slot: receiver,
             echo: self.member(receiver).and_then(|receiver| receiver.heard.echo(slot)),
-        });
+        };
+        let update = feed.start(now, rtt, || self.welcome(now, member, tickets), route);
         self.member_mut(slot)?.feed = feed;
         Some(Command::Route { link, update, relay_to: self.relay_to(slot) })
+    }
+
+    fn welcome(&self, now: Instant, member: &Member, tickets: &Tickets) -> Record {
+        let Profile { seat, id, relay_only, ref name, .. } = member.profile;
+        let bearer = Bearer { identity: &member.identity, room: &self.name, name };
+        Record::Welcome(Welcome {
+            seat,
+            id,
+            observed: member.observed,
+            relay_only,
+            grace_ms: if self.origin == Origin::Restored { millis(tickets.grace(now)) } else { 0 },
+            ticket: tickets.issue(now, bearer, self.id, id),
+        })
     }
 }
 

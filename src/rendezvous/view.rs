@@ -40,8 +40,10 @@ pub struct MemberView {
     pub name: String,
     /// Its id, in hexadecimal.
     pub id: String,
-    /// Its address as the server sees it.
+    /// Its address as the server sees it; with port 0 if it comes by WebSocket.
     pub address: SocketAddr,
+    /// `udp` or `websocket`.
+    pub transport: &'static str,
     /// Whom it does not hear directly.
     pub unheard: Vec<String>,
     /// To whom the server copies its broadcasts.
@@ -70,6 +72,7 @@ impl From<&Room> for RoomView {
                 name: member.profile.name.as_str().to_owned(),
                 id: member.profile.id.to_string(),
                 address: member.observed,
+                transport: if member.observed.port() == 0 { "websocket" } else { "udp" },
                 unheard: names(unheard(member.profile.seat.slot, &member.heard, everyone)),
                 relay_to: names(room.relay_to(member.profile.seat.slot)),
             })

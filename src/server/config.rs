@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::net::MAX_SHARDS;
 use crate::relay::RoomRate;
-use crate::rendezvous::Limits;
+use crate::rendezvous::Rules;
 
 /// How shards move datagrams.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,6 +30,11 @@ pub struct Config {
     /// UDP addresses to serve. If empty: port 7840 of every address, IPv4 and IPv6. `[::]` takes
     /// IPv4 too, unless an IPv4 address with the same port is listed.
     pub listen: Vec<SocketAddr>,
+    /// Whether to take WebSockets on the same TCP ports, for members who cannot use UDP; true
+    /// unless changed.
+    pub websocket: bool,
+    /// Makes every member relay-only, so that none learns another's address.
+    pub relay_only: bool,
     /// Where to serve the admin routes over HTTP, if anywhere.
     pub admin: Option<SocketAddr>,
     /// The driver.
@@ -41,7 +46,7 @@ pub struct Config {
     /// The most that is relayed for one room, in millions of bits a second; 256 unless changed.
     pub room_mbit: NonZeroU32,
     /// The longest that a busy shard waits between batches, to send fewer and fuller datagrams;
-    /// 2 ms unless changed. A shard that receives under 25,000 datagrams a second never waits.
+    /// 2 ms unless changed. A shard that moves under 40,000 datagrams a second never waits.
     pub max_pause: Duration,
     /// Where the server's key is kept. It is created if need be.
     pub state_dir: PathBuf,
@@ -53,10 +58,12 @@ impl Config {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         Config {
             listen: Vec::new(),
+            websocket: true,
+            relay_only: false,
             admin: None,
             io: Io::default(),
             shards: cores.min(MAX_SHARDS),
-            room_size: Limits::default().room_size,
+            room_size: Rules::default().room_size,
             room_mbit: RoomRate::DEFAULT_MBIT,
             max_pause: Duration::from_millis(2),
             state_dir: state_dir.into(),

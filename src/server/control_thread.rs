@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use crossbeam_channel::Receiver;
 
-use super::mailbox::Mailbox;
 use super::shard_thread::ShardMail;
+use super::threads::Threads;
 use crate::LeaveReason;
 use crate::drops::Dropped;
 use crate::handoff::{Endpoint, Notice, Outgoing};
@@ -20,6 +20,8 @@ const HANDSHAKES_PER_TURN: usize = 16;
 
 pub(super) enum ControlMail {
     Notice(LinkId, Notice),
+    /// From a WebSocket.
+    Datagram(Box<(Endpoint, Vec<u8>)>),
     /// Looks at the rooms on behalf of another thread.
     Query(Box<dyn FnOnce(&Rendezvous) + Send>),
     Stop,
@@ -28,7 +30,7 @@ pub(super) enum ControlMail {
 pub(super) struct ControlThread {
     pub rendezvous: Rendezvous,
     pub mail: Receiver<ControlMail>,
-    pub shards: Vec<Mailbox<ShardMail>>,
+    pub threads: Threads,
 }
 
 impl ControlThread {
@@ -39,6 +41,9 @@ impl ControlThread {
                 match mail {
                     ControlMail::Notice(link, notice) => {
                         self.rendezvous.handle_notice(link, notice)
+                    }
+                    ControlMail::Datagram(mail) => {
+                        self.rendezvous.handle_datagram(Instant::now(), &mail.0, &mail.1)
                     }
                     ControlMail::Query(query) => query(&self.rendezvous),
                     ControlMail::Stop => return Ok(()),
@@ -58,7 +63,7 @@ impl ControlThread {
             let answers = self.dispatch();
             let answers = answers.iter().map(|(to, bytes)| Outgoing { to, bytes });
             let timeout = self.rendezvous.deadline().saturating_duration_since(Instant::now());
-            driver.send_and_wait(answers, Some(timeout))?;
+            driver.send_and_wait(self.threads.streams.divert(answers), Some(timeout))?;
             self.rendezvous.count_drops(Dropped::SendFailed, driver.take_send_failures());
         }
     }
@@ -70,7 +75,7 @@ impl ControlThread {
             match output {
                 Output::Transmit(to, bytes) => answers.push((to, bytes)),
                 Output::Command(shard, command) => {
-                    self.shards[shard].post(ShardMail::Command(command));
+                    self.threads.shards[shard].post(ShardMail::Command(command));
                     if !to_wake.contains(&shard) {
                         to_wake.push(shard);
                     }
@@ -78,7 +83,7 @@ impl ControlThread {
                 Output::Event(event) => log(&event),
             }
         }
-        to_wake.into_iter().for_each(|shard| self.shards[shard].wake());
+        to_wake.into_iter().for_each(|shard| self.threads.shards[shard].wake());
         answers
     }
 }

@@ -17,6 +17,9 @@ pub enum ServerError {
     /// A UDP address cannot be bound.
     #[error("cannot listen on UDP {0}: {cure}", cure = bind_cure(.1, "--listen"))]
     Listen(SocketAddr, io::Error),
+    /// The TCP port of the same number cannot be bound.
+    #[error("cannot listen for WebSockets on TCP {0}: {cure}, or pass --no-websocket", cure = bind_cure(.1, "--listen"))]
+    ListenTcp(SocketAddr, io::Error),
     /// The admin address cannot be bound.
     #[error("cannot serve the admin routes on {0}: {cure}", cure = bind_cure(.1, "--admin"))]
     Admin(SocketAddr, io::Error),

@@ -1,12 +1,12 @@
 //! Binding the configured addresses.
 
 use std::io::ErrorKind;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::time::{Duration, Instant};
 
-use socket2::Socket;
+use socket2::{Domain, Socket, Type};
 
-use super::ServerError;
+use super::{Config, ServerError};
 use crate::net::{Group, SOCKET_BUFFER};
 use crate::wire::{DEFAULT_PORT, canonical};
 
@@ -16,11 +16,18 @@ const MAX_LISTENERS: usize = 64;
 /// The kernel frees a killed server's rings, and with them its port, some milliseconds late.
 const PORT_GRACE: Duration = Duration::from_millis(400);
 
-/// One group of sockets for each listening address.
-pub(super) struct Listeners(Vec<Group>);
+/// Connections that may wait to be accepted, as when a whole office comes back at once.
+const ACCEPT_BACKLOG: i32 = 4096;
+
+/// For each listening address, a group of UDP sockets and a TCP socket for WebSockets.
+pub(super) struct Listeners {
+    groups: Vec<Group>,
+    pub websockets: Vec<TcpListener>,
+}
 
 impl Listeners {
-    pub fn bind(addresses: &[SocketAddr], shards: usize) -> Result<Listeners, ServerError> {
+    pub fn bind(config: &Config) -> Result<Listeners, ServerError> {
+        let addresses = &config.listen;
         if addresses.len() > MAX_LISTENERS {
             return Err(ServerError::Setting("the number of --listen addresses", MAX_LISTENERS));
         }
@@ -32,15 +39,16 @@ impl Listeners {
                 return Err(ServerError::Overlap(earlier, address));
             }
         }
-        let mut groups = Vec::new();
+        let mut bound = Vec::new();
         for &address in &addresses {
             let claims_ipv4 =
                 |other: &SocketAddr| other.is_ipv4() && other.port() == address.port();
-            groups.push(bind_patiently(address, !addresses.iter().any(claims_ipv4), shards)?);
+            bound.push(bind_patiently(address, !addresses.iter().any(claims_ipv4), config)?);
         }
-        if groups.is_empty() {
-            groups.push(bind_everywhere(shards)?);
+        if bound.is_empty() {
+            bound.push(bind_everywhere(config)?);
         }
+        let (groups, websockets): (Vec<_>, Vec<_>) = bound.into_iter().unzip();
 
         let granted = groups[0].granted_buffer()?;
         if granted < SOCKET_BUFFER {
@@ -49,16 +57,16 @@ impl Listeners {
                  set the sysctls net.core.rmem_max and net.core.wmem_max to {SOCKET_BUFFER}"
             );
         }
-        Ok(Listeners(groups))
+        Ok(Listeners { groups, websockets: websockets.into_iter().flatten().collect() })
     }
 
     pub fn addresses(&self) -> Vec<SocketAddr> {
-        self.0.iter().map(|group| group.address).collect()
+        self.groups.iter().map(|group| group.address).collect()
     }
 
     /// The socket with this index of every group.
     pub fn sockets(&self, index: usize) -> std::io::Result<Vec<Socket>> {
-        self.0.iter().map(|group| group.sockets[index].try_clone()).collect()
+        self.groups.iter().map(|group| group.sockets[index].try_clone()).collect()
     }
 }
 
@@ -67,28 +75,52 @@ fn overlap(a: SocketAddr, b: SocketAddr) -> bool {
     same_ip && a.is_ipv4() == b.is_ipv4() && a.port() == b.port() && a.port() != 0
 }
 
-fn bind_everywhere(shards: usize) -> Result<Group, ServerError> {
-    match bind_patiently((Ipv6Addr::UNSPECIFIED, DEFAULT_PORT).into(), true, shards) {
+type Bound = (Group, Option<TcpListener>);
+
+fn bind_everywhere(config: &Config) -> Result<Bound, ServerError> {
+    match bind_patiently((Ipv6Addr::UNSPECIFIED, DEFAULT_PORT).into(), true, config) {
         Err(ServerError::Listen(_, error)) if error.kind() != ErrorKind::AddrInUse => {
             tracing::warn!("serving IPv4 only, because IPv6 is not available ({error})");
-            bind_patiently((Ipv4Addr::UNSPECIFIED, DEFAULT_PORT).into(), false, shards)
+            bind_patiently((Ipv4Addr::UNSPECIFIED, DEFAULT_PORT).into(), false, config)
         }
         bound => bound,
     }
 }
 
+/// Trying again also finds, for port 0, a number that is free for both UDP and TCP.
 fn bind_patiently(
     address: SocketAddr,
     dual_stack: bool,
-    shards: usize,
-) -> Result<Group, ServerError> {
+    config: &Config,
+) -> Result<Bound, ServerError> {
     let give_up_at = Instant::now() + PORT_GRACE;
     loop {
-        match Group::bind(address, dual_stack, shards) {
-            Err(error) if error.kind() == ErrorKind::AddrInUse && Instant::now() < give_up_at => {
+        let group = Group::bind(address, dual_stack, config.shards)
+            .map_err(|error| ServerError::Listen(address, error));
+        let bound = group.and_then(|group| {
+            let listener =
+                config.websocket.then(|| bind_tcp(group.address, dual_stack)).transpose();
+            Ok((group, listener.map_err(|error| ServerError::ListenTcp(address, error))?))
+        });
+        match bound {
+            Err(ServerError::Listen(_, error) | ServerError::ListenTcp(_, error))
+                if error.kind() == ErrorKind::AddrInUse && Instant::now() < give_up_at =>
+            {
                 std::thread::sleep(PORT_GRACE / 20);
             }
-            bound => return bound.map_err(|error| ServerError::Listen(address, error)),
+            bound => return bound,
         }
     }
+}
+
+fn bind_tcp(address: SocketAddr, dual_stack: bool) -> std::io::Result<TcpListener> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    if address.is_ipv6() {
+        socket.set_only_v6(!dual_stack)?;
+    }
+    // The connections of a server that has just stopped must not hold the port.
+    socket.set_reuse_address(true)?;
+    socket.bind(&address.into())?;
+    socket.listen(ACCEPT_BACKLOG)?;
+    Ok(socket.into())
 }

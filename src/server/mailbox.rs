@@ -42,6 +42,14 @@ impl<T> Mailbox<T> {
         self.queue.try_send(mail).is_ok()
     }
 
+    /// Posts and wakes unless the queue is half full, so that outsiders cannot crowd out the threads'
+    /// own mail. Says whether it has.
+    pub fn offer(&self, mail: T) -> bool {
+        let posted = self.queue.len() < CAPACITY / 2 && self.try_post(mail);
+        self.wake();
+        posted
+    }
+
     pub fn wake(&self) {
         self.waker.wake();
     }

@@ -15,34 +15,38 @@ mod admin;
 mod config;
 mod control_thread;
 mod error;
-mod inspect;
 mod key_file;
 mod listen;
 mod mailbox;
 mod pacer;
 mod shard_thread;
+mod side_thread;
+mod threads;
+mod websocket;
 
 use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread::JoinHandle;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 pub use config::{Config, Io};
 use control_thread::{ControlMail, ControlThread};
 use crossbeam_channel::{Receiver, Sender};
 pub use error::ServerError;
-use inspect::Inspector;
 use listen::Listeners;
 use mailbox::Mailbox;
 use shard_thread::{ShardMail, ShardThread};
+use side_thread::SideThread;
+use threads::Threads;
+use websocket::Streams;
 
 use crate::crypto::Random;
 use crate::net::{MAX_SHARDS, MmsgDriver};
 use crate::relay::{RoomRate, Shard};
-use crate::rendezvous::{Limits, Rendezvous};
 #[doc(inline)]
 pub use crate::rendezvous::{MemberView, RoomView};
+use crate::rendezvous::{Rendezvous, Rules};
 use crate::wire::MAX_MEMBERS;
 
 type Ending = Result<(), ServerError>;
@@ -50,9 +54,11 @@ type Ending = Result<(), ServerError>;
 /// A running server. Dropping it stops its threads and frees its ports.
 pub struct Server {
     listeners: Listeners,
-    admin: Option<(SocketAddr, tokio::sync::oneshot::Sender<()>)>,
-    inspector: Inspector,
-    threads: Vec<JoinHandle<()>>,
+    admin: Option<SocketAddr>,
+    threads: Threads,
+    running: Vec<JoinHandle<()>>,
+    /// Dropping it stops the side thread.
+    side_thread: Option<tokio::sync::oneshot::Sender<()>>,
     /// Holds the first reason to stop.
     ending: (Sender<Ending>, Receiver<Ending>),
 }
@@ -68,7 +74,7 @@ impl Server {
                 return Err(ServerError::Setting(name, most));
             }
         }
-        let listeners = Listeners::bind(&config.listen, config.shards)?;
+        let mut listeners = Listeners::bind(config)?;
         let bind_admin = |address| {
             TcpListener::bind(address).map_err(|error| ServerError::Admin(address, error))
         };
@@ -77,48 +83,58 @@ impl Server {
         let public_key = hex::encode(key.public());
 
         let (control, mail) = Mailbox::new()?;
+        let shards = (0..config.shards).map(|_| Mailbox::new()).collect::<io::Result<Vec<_>>>()?;
+        let (shards, shard_mail): (Vec<_>, Vec<_>) = shards.into_iter().unzip();
+        let ((streams, outbound), (stop, stopped)) =
+            (Streams::new(), tokio::sync::oneshot::channel());
+        let threads = Threads { control, shards: shards.into(), streams };
+        let websockets = std::mem::take(&mut listeners.websockets);
         let mut server = Server {
             listeners,
-            admin: None,
-            inspector: Inspector { control, shards: Vec::new() },
-            threads: Vec::new(),
+            admin: admin.as_ref().map(TcpListener::local_addr).transpose()?,
+            threads: threads.clone(),
+            running: Vec::new(),
+            side_thread: Some(stop),
             ending: crossbeam_channel::bounded(1),
         };
-        server.start_shards(config)?;
+        server.start_shards(config, shard_mail)?;
 
-        let limits = Limits { room_size: config.room_size, ..Limits::default() };
-        let rendezvous =
-            Rendezvous::new(Instant::now(), key, config.shards, limits, Random::from_os());
-        let thread = ControlThread { rendezvous, mail, shards: server.inspector.shards.clone() };
-        let (sockets, waker) =
-            (server.listeners.sockets(0)?, server.inspector.control.waker.clone());
+        let rules = Rules {
+            room_size: config.room_size,
+            relay_only: config.relay_only,
+            ..Rules::default()
+        };
+        let clocks = (Instant::now(), SystemTime::now());
+        let rendezvous = Rendezvous::new(clocks, key, config.shards, rules, Random::from_os());
+        let thread = ControlThread { rendezvous, mail, threads: threads.clone() };
+        let (sockets, waker) = (server.listeners.sockets(0)?, threads.control.waker.clone());
         server.spawn("control".into(), move || thread.run(MmsgDriver::new(sockets, &waker)?))?;
+        let thread = SideThread { admin, websockets, outbound, threads };
+        server.spawn("side".into(), move || thread.run(stopped))?;
 
-        if let Some(listener) = admin {
-            let ((stop, stopped), inspector) =
-                (tokio::sync::oneshot::channel(), server.inspector.clone());
-            let address = listener.local_addr()?;
-            server.admin = Some((address, stop));
-            server.spawn("admin".into(), move || admin::run(listener, inspector, stopped))?;
-            tracing::info!("admin routes on http://{address}");
-        }
+        server.admin.inspect(|address| tracing::info!("admin routes on http://{address}"));
         for address in server.addresses() {
-            tracing::info!("listening on UDP {address}");
+            tracing::info!(
+                "listening on UDP{} {address}",
+                if config.websocket { " and TCP" } else { "" }
+            );
         }
         tracing::info!(shards = config.shards, state_dir = ?config.state_dir, %public_key, "ready");
         Ok(server)
     }
 
-    fn start_shards(&mut self, config: &Config) -> Result<(), ServerError> {
+    fn start_shards(
+        &mut self,
+        config: &Config,
+        mail: Vec<Receiver<ShardMail>>,
+    ) -> Result<(), ServerError> {
         let mut last_choice = None;
-        for index in 0..config.shards {
-            let (mailbox, mail) = Mailbox::new()?;
-            let (waker, control) = (mailbox.waker.clone(), self.inspector.control.clone());
-            let shard = Shard::new(index, RoomRate::from_mbit(config.room_mbit));
-            let thread = ShardThread { shard, max_pause: config.max_pause, mail, waker, control };
+        for (index, mail) in mail.into_iter().enumerate() {
+            let (waker, threads) = (self.threads.shards[index].waker.clone(), self.threads.clone());
+            let shard = Shard::new(index, RoomRate::from_mbit(config.room_mbit), Random::from_os());
+            let thread = ShardThread { shard, max_pause: config.max_pause, mail, waker, threads };
             let (sockets, io) = (self.listeners.sockets(index + 1)?, config.io);
             let (started, outcome) = crossbeam_channel::bounded(1);
-            self.inspector.shards.push(mailbox);
             self.spawn(format!("shard-{index}"), move || thread.run(sockets, io, &started))?;
 
             let Ok(choice) = outcome.recv() else { return self.wait() };
@@ -139,7 +155,7 @@ impl Server {
         run: impl FnOnce() -> io::Result<()> + Send + 'static,
     ) -> io::Result<()> {
         let ending = self.ending.0.clone();
-        self.threads.push(std::thread::Builder::new().name(name.clone()).spawn(move || {
+        self.running.push(std::thread::Builder::new().name(name.clone()).spawn(move || {
             let cause = match catch_unwind(AssertUnwindSafe(run)) {
                 Ok(Ok(())) => return,
                 Ok(Err(error)) => error.to_string(),
@@ -157,13 +173,13 @@ impl Server {
 
     /// The address of the admin routes, if they are served.
     pub fn admin_address(&self) -> Option<SocketAddr> {
-        self.admin.as_ref().map(|&(address, _)| address)
+        self.admin
     }
 
     /// The members and routes of the room with this name, as `/rooms/NAME` gives them.
     pub fn room(&self, name: &str) -> Option<RoomView> {
         let name = name.to_owned();
-        self.inspector.ask(move |rendezvous| rendezvous.room(&name)).flatten()
+        self.threads.ask(move |rendezvous| rendezvous.room(&name)).flatten()
     }
 
     /// Blocks until [`interrupt`](Self::interrupt) is called, or until a thread dies, which is an
@@ -180,10 +196,10 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.admin = None;
-        self.inspector.control.deliver(ControlMail::Stop);
-        self.inspector.shards.iter().for_each(|shard| shard.deliver(ShardMail::Stop));
-        for thread in self.threads.drain(..) {
+        self.side_thread = None;
+        self.threads.control.deliver(ControlMail::Stop);
+        self.threads.shards.iter().for_each(|shard| shard.deliver(ShardMail::Stop));
+        for thread in self.running.drain(..) {
             thread.join().expect("panics are caught inside the thread");
         }
     }

@@ -19,13 +19,16 @@ const GRACE: Duration = Duration::from_millis(60);
 /// A turn that sends fewer datagrams is too short to be worth timing.
 const TIMED_DATAGRAMS: usize = 128;
 
-/// A shard is busy while it receives this many datagrams in each window: 25,000 a second, at which
-/// a third of its time would go into falling asleep and being woken.
-const BUSY_DATAGRAMS: usize = 250;
+/// A shard is busy while this many datagrams pass through it in each window, in and out together:
+/// 40,000 a second, at which a quarter of its time would go into falling asleep and being woken.
+const BUSY_DATAGRAMS: usize = 400;
 const WINDOW: Duration = Duration::from_millis(10);
 
-/// A busy shard's turns start at least this far apart, so that each wake-up serves several datagrams.
-const SHORTEST_TURN: Duration = Duration::from_micros(100);
+/// A busy shard's turns start at least this far apart, so that each wake-up serves many datagrams.
+const SHORTEST_TURN: Duration = Duration::from_micros(500);
+
+/// Turns that take longer than this show a shard with no time to spare.
+const FULL_TURN: Duration = Duration::from_millis(2);
 
 /// What one turn has done.
 #[derive(Clone, Copy, Debug)]
@@ -42,7 +45,7 @@ pub(super) struct Pacer {
     quota: usize,
     behind_since: Option<Instant>,
     window_end: Instant,
-    received_in_window: usize,
+    in_window: usize,
     busy: bool,
 }
 
@@ -53,7 +56,7 @@ impl Pacer {
             quota: MAX_QUOTA,
             behind_since: None,
             window_end: now,
-            received_in_window: 0,
+            in_window: 0,
             busy: false,
         }
     }
@@ -73,11 +76,10 @@ impl Pacer {
     pub fn received(&mut self, started: Instant, turn: Turn) -> bool {
         self.behind_since = turn.behind.then(|| self.behind_since.unwrap_or(started));
         if started >= self.window_end {
-            self.busy =
-                self.received_in_window >= BUSY_DATAGRAMS && started < self.window_end + WINDOW;
-            (self.window_end, self.received_in_window) = (started + WINDOW, 0);
+            self.busy = self.in_window >= BUSY_DATAGRAMS && started < self.window_end + WINDOW;
+            (self.window_end, self.in_window) = (started + WINDOW, 0);
         }
-        self.received_in_window += turn.received;
+        self.in_window += turn.received + turn.datagrams_out;
         turn.behind
             || turn.datagrams_out >= TIMED_DATAGRAMS
             || self.busy && !self.max_pause.is_zero()
@@ -94,10 +96,10 @@ impl Pacer {
         if turn.behind || !self.busy {
             return Duration::ZERO;
         }
-        // Where recipients already share datagrams, waiting makes them share more. Pausing for half
-        // of the work leaves a third of the core free.
+        // Where recipients already share datagrams, waiting makes them share more. That gives a shard
+        // with no time to spare some back, and the network fewer packets.
         let bundling = 4 * turn.deliveries >= 5 * turn.datagrams_out;
-        let for_bundles = if bundling { took / 2 } else { Duration::ZERO };
+        let for_bundles = if bundling { took.saturating_sub(FULL_TURN) } else { Duration::ZERO };
         let pause = for_bundles.max(SHORTEST_TURN.saturating_sub(took));
         pause.min(self.max_pause).min(LONGEST_TURN.saturating_sub(took))
     }
@@ -164,7 +166,7 @@ mod tests {
 
     #[test]
     fn a_busy_shard_pauses_briefly_and_longer_only_for_bundles() {
-        let pause = |copies, most| offer(180_000, copies, Duration::ZERO, most).longest_pause;
+        let pause = |copies, most| offer(180_000, copies, Duration::from_millis(10), most).longest_pause;
         assert!((Duration::from_micros(1)..SHORTEST_TURN).contains(&pause(1, MAX_PAUSE)));
         assert_eq!(pause(2, MAX_PAUSE), MAX_PAUSE);
         assert_eq!(pause(2, Duration::ZERO), Duration::ZERO);

@@ -9,11 +9,11 @@ use socket2::Socket;
 
 use super::control_thread::ControlMail;
 use super::error::why_no_uring;
-use super::mailbox::Mailbox;
 use super::pacer::{Pacer, Turn};
+use super::threads::Threads;
 use super::{Io, ServerError};
 use crate::drops::Dropped;
-use crate::handoff::Command;
+use crate::handoff::{Command, Endpoint};
 use crate::net::{Driver, MmsgDriver, UringDriver, Waker};
 use crate::relay::{Shard, ShardStats};
 
@@ -28,6 +28,8 @@ const ASKED: &str = "it was asked for";
 
 pub(super) enum ShardMail {
     Command(Command),
+    /// From a WebSocket.
+    Datagram(Box<(Endpoint, Vec<u8>)>),
     Stats(Sender<ShardStats>),
     Stop,
 }
@@ -44,7 +46,7 @@ pub(super) struct ShardThread {
     pub max_pause: Duration,
     pub mail: Receiver<ShardMail>,
     pub waker: Waker,
-    pub control: Mailbox<ControlMail>,
+    pub threads: Threads,
 }
 
 impl ShardThread {
@@ -84,9 +86,12 @@ impl ShardThread {
     fn forward(mut self, mut driver: impl Driver) -> io::Result<()> {
         let origin = Instant::now();
         let mut pacer = Pacer::new(origin, self.max_pause);
-        while self.read_mail().is_continue() {
+        loop {
             let (started, delivered) = (Instant::now(), self.shard.stats().deliveries);
             self.shard.set_uptime(started - origin);
+            if self.read_mail().is_break() {
+                return Ok(());
+            }
             let (received, behind) =
                 self.receive(&mut driver, pacer.quota(), pacer.is_overloaded(started))?;
             self.pass_on_notices();
@@ -94,16 +99,16 @@ impl ShardThread {
             let deliveries = (self.shard.stats().deliveries - delivered) as usize;
             self.shard.flush(|batch| {
                 let turn = Turn { received, behind, deliveries, datagrams_out: batch.iter().len() };
+                let by_udp = self.threads.streams.divert(batch.iter());
                 if !pacer.received(started, turn) {
-                    return driver.send_and_wait(batch.iter(), None);
+                    return driver.send_and_wait(by_udp, None);
                 }
-                driver.send(batch.iter())?;
+                driver.send(by_udp)?;
                 std::thread::sleep(pacer.sent(turn, started.elapsed()));
                 driver.send_and_wait(std::iter::empty(), behind.then_some(Duration::ZERO))
             })?;
             self.shard.count_drops(Dropped::SendFailed, driver.take_send_failures());
         }
-        Ok(())
     }
 
     /// Forwards up to `quota` datagrams, and throws away the rest if `shed`. Gives how many it
@@ -138,6 +143,9 @@ impl ShardThread {
         for _ in 0..MAIL_PER_TURN {
             match self.mail.try_recv() {
                 Ok(ShardMail::Command(command)) => self.shard.handle_command(command),
+                Ok(ShardMail::Datagram(mut mail)) => {
+                    self.shard.handle_datagram(&mail.0, &mut mail.1)
+                }
                 Ok(ShardMail::Stats(reply)) => drop(reply.try_send(self.shard.stats())),
                 Ok(ShardMail::Stop) => return ControlFlow::Break(()),
                 Err(_) => return ControlFlow::Continue(()),
@@ -155,10 +163,10 @@ impl ShardThread {
         if notices.len() == 0 {
             return;
         }
-        let posted =
-            notices.map(|(link, notice)| self.control.try_post(ControlMail::Notice(link, notice)));
+        let posted = notices
+            .map(|(link, notice)| self.threads.control.try_post(ControlMail::Notice(link, notice)));
         let refused = posted.filter(|posted| !posted).count();
         self.shard.count_drops(Dropped::ControlBusy, refused as u64);
-        self.control.wake();
+        self.threads.control.wake();
     }
 }

@@ -1,7 +1,10 @@
 //! The outside of a datagram: everything that travels unencrypted.
 
+use std::net::SocketAddr;
+
 use bytes::{Buf, BufMut};
 
+use super::address::{put_address, take_address};
 use super::{Malformed, take_array};
 
 /// The protocol version, in the high four bits of every datagram's first byte.
@@ -41,6 +44,8 @@ pub enum Kind {
     Link = 5,
     /// Sealed frames between two members.
     Direct = 6,
+    /// Server to client: this link is not known here. Not authentic, and so only a hint.
+    Reset = 7,
     /// Server to client: the hello's version is not spoken here.
     Versions = 15,
 }
@@ -54,7 +59,7 @@ impl Kind {
     /// The kind that a first byte names, if it is of this version and known.
     pub fn from_first_byte(byte: u8) -> Option<Kind> {
         use Kind::*;
-        [Link, Direct, Hello, Retry, Reply, Finish, Versions]
+        [Link, Direct, Hello, Retry, Reply, Finish, Reset, Versions]
             .into_iter()
             .find(|kind| kind.first_byte() == byte)
     }
@@ -73,10 +78,23 @@ impl LinkId {
         LinkId((shard as u32 + 1) << 24 | random >> 8)
     }
 
+    /// The datagram that says that this link is unknown. It is shorter than any that earns it.
+    pub fn reset(self) -> [u8; 5] {
+        let [a, b, c, d] = self.0.to_be_bytes();
+        [Kind::Reset.first_byte(), a, b, c, d]
+    }
+
     /// The index of the link's shard, counted from 0. Out of range for [`LinkId::NONE`].
     pub fn shard(self) -> usize {
         ((self.0 >> 24) as usize).wrapping_sub(1)
     }
+}
+
+/// The index, counted from 0, of the shard that a datagram for the server names. All else is for
+/// the control thread. The kernel's steering program makes the same choice.
+pub fn shard_of(datagram: &[u8], shards: usize) -> Option<usize> {
+    let named = datagram.get(SHARD_OFFSET).filter(|_| datagram[0] == Kind::Link.first_byte())?;
+    usize::from(*named).checked_sub(1).filter(|&shard| shard < shards)
 }
 
 /// The header of a sealed datagram, which the tag also covers.
@@ -116,7 +134,7 @@ impl Header {
 #[allow(missing_docs, reason = "each variant is described by its `Kind`")]
 pub enum Handshake<'a> {
     Hello { cookie: Cookie, ephemeral: [u8; 32] },
-    Retry { cookie: Cookie },
+    Retry { cookie: Cookie, observed: SocketAddr },
     Reply { noise: &'a [u8] },
     Finish { noise: &'a [u8] },
     Versions { lowest: u8, highest: u8 },
@@ -136,7 +154,11 @@ impl<'a> Handshake<'a> {
                 out.resize(MIN_HELLO, 0);
                 out
             }
-            Handshake::Retry { cookie } => [&start(Kind::Retry)[..], &cookie].concat(),
+            Handshake::Retry { cookie, observed } => {
+                let mut out = [&start(Kind::Retry)[..], &cookie].concat();
+                put_address(&mut out, observed);
+                out
+            }
             Handshake::Reply { noise } => [&start(Kind::Reply), noise].concat(),
             Handshake::Finish { noise } => [&start(Kind::Finish), noise].concat(),
             Handshake::Versions { lowest, highest } => {
@@ -160,7 +182,10 @@ impl<'a> Handshake<'a> {
                 ephemeral: take_array(&mut input)?,
             },
             Some(Kind::Hello) => return Err(Malformed("hello padding")),
-            Some(Kind::Retry) => Handshake::Retry { cookie: take_array(&mut input)? },
+            Some(Kind::Retry) => Handshake::Retry {
+                cookie: take_array(&mut input)?,
+                observed: take_address(&mut input)?,
+            },
             Some(Kind::Reply) => Handshake::Reply { noise: input },
             Some(Kind::Finish) => Handshake::Finish { noise: input },
             Some(Kind::Versions) => {

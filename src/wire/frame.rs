@@ -2,7 +2,9 @@
 
 use bytes::{Buf, BufMut};
 
-use super::{MAX_FRAMES, Malformed, Probe, Seat, SlotSet, TLV_HEADER_LEN, take, tlv};
+use super::{
+    MAX_FRAMES, Malformed, Probe, Seat, SlotSet, TLV_HEADER_LEN, put_short, take, take_short, tlv,
+};
 
 const PADDING: u8 = 0;
 const PING: u8 = 1;
@@ -18,6 +20,8 @@ const UPDATE: u8 = 12;
 const UPDATE_ACK: u8 = 13;
 const REPORT: u8 = 14;
 const REPORT_ACK: u8 = 15;
+const CHALLENGE: u8 = 16;
+const RESPONSE: u8 = 17;
 
 /// How many of a sender's successive routes the relay keeps. A broadcast says which one its sender
 /// held, so a route can change under packets in flight without losing or doubling any.
@@ -40,6 +44,10 @@ impl CloseCode {
     pub const BAD_REQUEST: CloseCode = CloseCode(4);
     /// The server has as many members as it may.
     pub const SERVER_FULL: CloseCode = CloseCode(5);
+    /// Another process has taken the member's place with its ticket.
+    pub const REPLACED: CloseCode = CloseCode(6);
+    /// The ticket has expired, or is not this server's.
+    pub const BAD_TICKET: CloseCode = CloseCode(7);
 }
 
 /// A list of seats, still in its wire form.
@@ -96,6 +104,10 @@ pub enum Frame<'a> {
     Report(&'a [u8]),
     /// From the server: the report with this number has arrived.
     ReportAck(u32),
+    /// From the server, to an address that the member seems to have moved to.
+    Challenge(u32),
+    /// To the server: the challenge's number, which proves that address.
+    Response(u32),
 }
 
 impl<'a> Frame<'a> {
@@ -114,20 +126,36 @@ impl<'a> Frame<'a> {
 
     /// An encoded [`Frame::Pong`], for the relay, which does not allocate.
     pub fn pong(stamp: u32) -> [u8; TLV_HEADER_LEN + 4] {
-        let ([high, low], [a, b, c, d]) = (tlv::header(PONG, 4), stamp.to_be_bytes());
-        [high, low, a, b, c, d]
+        word(PONG, stamp)
+    }
+
+    /// An encoded [`Frame::Challenge`], likewise.
+    pub fn challenge(number: u32) -> [u8; TLV_HEADER_LEN + 4] {
+        word(CHALLENGE, number)
+    }
+
+    /// Writes one padding frame over all of `space`, likewise.
+    pub fn pad(space: &mut [u8]) {
+        if let Some((header, body)) = space.split_first_chunk_mut() {
+            *header = tlv::header(PADDING, body.len());
+            body.fill(0);
+        }
+    }
+
+    /// The padding that makes a datagram full-size, after one frame with a body of this length.
+    pub const fn filling_after(body_len: usize) -> Frame<'static> {
+        Frame::Padding(MAX_FRAMES - 2 * TLV_HEADER_LEN - body_len)
     }
 
     /// Appends the frame.
     pub fn put(&self, out: &mut Vec<u8>) {
         match *self {
             Frame::Padding(len) => tlv::put(out, PADDING, |out| out.put_bytes(0, len)),
-            Frame::Ping(stamp) => tlv::put(out, PING, |out| out.put_u32(stamp)),
+            Frame::Ping(stamp) => out.put_slice(&word(PING, stamp)),
             Frame::Pong(stamp) => out.put_slice(&Frame::pong(stamp)),
             Frame::Close { code, text } => tlv::put(out, CLOSE, |out| {
                 out.put_u8(code.0);
-                out.put_u8(text.len() as u8);
-                out.put_slice(text);
+                put_short(out, text);
             }),
             Frame::Broadcast { table, parcel } => {
                 tlv::put(out, BROADCAST + table, |out| out.put_slice(parcel));
@@ -153,7 +181,9 @@ impl<'a> Frame<'a> {
                 parts.put(out);
             }),
             Frame::Report(body) => tlv::put(out, REPORT, |out| out.put_slice(body)),
-            Frame::ReportAck(number) => tlv::put(out, REPORT_ACK, |out| out.put_u32(number)),
+            Frame::ReportAck(number) => out.put_slice(&word(REPORT_ACK, number)),
+            Frame::Challenge(number) => out.put_slice(&Frame::challenge(number)),
+            Frame::Response(number) => out.put_slice(&word(RESPONSE, number)),
         }
     }
 
@@ -170,11 +200,7 @@ impl<'a> Frame<'a> {
         Ok(match kind {
             PING => Frame::Ping(body.try_get_u32()?),
             PONG => Frame::Pong(body.try_get_u32()?),
-            CLOSE => {
-                let code = CloseCode(body.try_get_u8()?);
-                let len = body.try_get_u8()?;
-                Frame::Close { code, text: take(body, len.into())? }
-            }
+            CLOSE => Frame::Close { code: CloseCode(body.try_get_u8()?), text: take_short(body)? },
             BROADCAST..=LAST_BROADCAST => {
                 Frame::Broadcast { table: kind - BROADCAST, parcel: body }
             }
@@ -196,9 +222,17 @@ impl<'a> Frame<'a> {
             }
             REPORT => Frame::Report(body),
             REPORT_ACK => Frame::ReportAck(body.try_get_u32()?),
+            CHALLENGE => Frame::Challenge(body.try_get_u32()?),
+            RESPONSE => Frame::Response(body.try_get_u32()?),
             _ => Frame::Padding(body.len()),
         })
     }
+}
+
+/// A frame whose body is one number.
+fn word(kind: u8, number: u32) -> [u8; TLV_HEADER_LEN + 4] {
+    let ([high, low], [a, b, c, d]) = (tlv::header(kind, 4), number.to_be_bytes());
+    [high, low, a, b, c, d]
 }
 
 /// The frames of a datagram's plaintext.

@@ -5,16 +5,29 @@ use std::net::SocketAddr;
 use bytes::{Buf, BufMut};
 
 use super::address::{put_addresses, take_addresses};
-use super::{MAX_OFFERED, Malformed, Name, PublicKey, take_array, tlv};
+use super::{MAX_OFFERED, Malformed, Name, PublicKey, put_short, take_array, take_short, tlv};
 
 const MEMBER: u8 = 1;
 const ROOM: u8 = 2;
+const TICKET: u8 = 3;
 
 /// A server that does not know a field from this type up must refuse the join. A field that
 /// restricts something (a room code, say) belongs there; one that only helps goes below.
 const FIRST_CRITICAL: u8 = 16;
 
 pub(super) const RELAY_ONLY: u8 = 1;
+
+const LIVE: u8 = 1;
+
+/// A ticket, presented to get a place back.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Claim {
+    /// As the server gave it.
+    pub ticket: Vec<u8>,
+    /// The member has been running all along, so only its old place will do. One that has been
+    /// started again takes a new place if the old one is gone.
+    pub live: bool,
+}
 
 /// Who wants to join which room.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,6 +44,8 @@ pub struct Join {
     pub rtt_ms: u16,
     /// The member's own addresses.
     pub offered: Vec<SocketAddr>,
+    /// The place that the member had before.
+    pub claim: Option<Claim>,
 }
 
 impl Join {
@@ -45,16 +60,26 @@ impl Join {
             put_addresses(out, &self.offered);
         });
         tlv::put(&mut out, ROOM, |out| self.room.put(out));
+        if let Some(claim) = &self.claim {
+            tlv::put(&mut out, TICKET, |out| {
+                out.put_u8(if claim.live { LIVE } else { 0 });
+                put_short(out, &claim.ticket);
+            });
+        }
         out
     }
 
     /// Reads a request.
     pub fn decode(bytes: &[u8]) -> Result<Join, Malformed> {
-        let (mut member, mut room) = (None, None);
+        let (mut member, mut room, mut claim) = (None, None, None);
         for field in tlv::items(bytes) {
             match field? {
                 (MEMBER, body) => member = Some(body),
                 (ROOM, body) => room = Some(body),
+                (TICKET, mut body) => {
+                    let live = body.try_get_u8()? & LIVE != 0;
+                    claim = Some(Claim { live, ticket: take_short(&mut body)?.into() });
+                }
                 (FIRST_CRITICAL.., _) => return Err(Malformed("join: it needs a newer server")),
                 _ => {}
             }
@@ -67,6 +92,7 @@ impl Join {
             rtt_ms: member.try_get_u16()?,
             name: Name::take(&mut member)?,
             offered: take_addresses(&mut member, MAX_OFFERED)?,
+            claim,
         })
     }
 }

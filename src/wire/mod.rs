@@ -19,15 +19,15 @@ mod tlv;
 pub use address::{MAX_OFFERED, canonical};
 pub use datagram::{
     Attempt, COOKIE_LEN, Cookie, HEADER_LEN, Handshake, Header, Kind, LinkId, MIN_HELLO,
-    SHARD_OFFSET, VERSION, hello_of_another_version,
+    SHARD_OFFSET, VERSION, hello_of_another_version, shard_of,
 };
 pub use frame::{CloseCode, Frame, ROUTE_TABLES, Seats, frames};
 pub use heard::{Echo, Heard, Token};
-pub use join::Join;
+pub use join::{Claim, Join};
 pub use name::{MAX_NAME, Name, NameError};
 pub use parcel::Parcel;
 pub use probe::Probe;
-pub use record::{MemberId, Profile, Record, records};
+pub use record::{MemberId, Profile, Record, Welcome, records};
 pub use report::Report;
 pub use seat::{MAX_MEMBERS, Seat, Slot, SlotSet};
 pub use tlv::TLV_HEADER_LEN;
@@ -69,6 +69,17 @@ fn take_array<const N: usize>(input: &mut &[u8]) -> Result<[u8; N], Malformed> {
     let mut array = [0; N];
     bytes::Buf::try_copy_to_slice(input, &mut array)?;
     Ok(array)
+}
+
+/// A `u8` length and that many bytes.
+fn put_short(out: &mut impl bytes::BufMut, bytes: &[u8]) {
+    out.put_u8(bytes.len() as u8);
+    out.put_slice(bytes);
+}
+
+fn take_short<'a>(input: &mut &'a [u8]) -> Result<&'a [u8], Malformed> {
+    let len = bytes::Buf::try_get_u8(input)?;
+    take(input, len.into())
 }
 
 /// A duration as the wire's saturating count of milliseconds.

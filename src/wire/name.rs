@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use bytes::{Buf, BufMut};
+use bytes::BufMut;
 
-use super::{Malformed, take};
+use super::{Malformed, put_short, take_short};
 
 /// The longest name of a room or member, in bytes of UTF-8.
 pub const MAX_NAME: usize = 64;
@@ -45,13 +45,11 @@ impl Name {
     }
 
     pub(super) fn put(&self, out: &mut impl BufMut) {
-        out.put_u8(self.0.len() as u8);
-        out.put_slice(self.0.as_bytes());
+        put_short(out, self.0.as_bytes());
     }
 
     pub(super) fn take(input: &mut &[u8]) -> Result<Name, Malformed> {
-        let len = input.try_get_u8()?;
-        let text = str::from_utf8(take(input, len.into())?).map_err(|_| Malformed("name"))?;
+        let text = str::from_utf8(take_short(input)?).map_err(|_| Malformed("name"))?;
         Name::new(text).map_err(|_| Malformed("name"))
     }
 }

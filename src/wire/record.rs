@@ -7,7 +7,8 @@ use bytes::{Buf, BufMut};
 use super::address::{put_address, put_addresses, take_address, take_addresses};
 use super::join::RELAY_ONLY;
 use super::{
-    CloseCode, Echo, MAX_OFFERED, Malformed, Name, PublicKey, Seat, Slot, take_array, tlv,
+    CloseCode, Echo, MAX_OFFERED, Malformed, Name, PublicKey, Seat, Slot, put_short, take_array,
+    take_short, tlv,
 };
 
 const WELCOME: u8 = 1;
@@ -50,18 +51,28 @@ pub struct Profile {
     pub candidates: Vec<SocketAddr>,
 }
 
+/// What a member is told about itself: first on each link, and again when any of it changes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Welcome {
+    /// Its number on the wire.
+    pub seat: Seat,
+    /// Its id for the game.
+    pub id: MemberId,
+    /// Its address as the server sees it; with port 0 if it does not come by UDP.
+    pub observed: SocketAddr,
+    /// Whether it is relay-only, by its own wish or the server's.
+    pub relay_only: bool,
+    /// For this long, members that it knew and that are not on the roster may still come back.
+    pub grace_ms: u16,
+    /// With this it can get its place back.
+    pub ticket: Vec<u8>,
+}
+
 /// One change.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Record {
     /// Who the recipient is.
-    Welcome {
-        /// Its number on the wire.
-        seat: Seat,
-        /// Its id for the game.
-        id: MemberId,
-        /// Its address as the server sees it.
-        observed: SocketAddr,
-    },
+    Welcome(Welcome),
     /// Another member is in the room, or its profile has changed.
     Member(Profile),
     /// Another member is gone.
@@ -84,10 +95,13 @@ impl Record {
     /// Appends the record.
     pub fn put(&self, out: &mut Vec<u8>) {
         match self {
-            Record::Welcome { seat, id, observed } => tlv::put(out, WELCOME, |out| {
-                out.put_slice(&seat.to_bytes());
-                out.put_u64(id.0);
-                put_address(out, *observed);
+            Record::Welcome(welcome) => tlv::put(out, WELCOME, |out| {
+                out.put_slice(&welcome.seat.to_bytes());
+                out.put_u64(welcome.id.0);
+                put_address(out, welcome.observed);
+                out.put_u8(if welcome.relay_only { RELAY_ONLY } else { 0 });
+                out.put_u16(welcome.grace_ms);
+                put_short(out, &welcome.ticket);
             }),
             Record::Member(profile) => tlv::put(out, MEMBER, |out| {
                 out.put_slice(&profile.seat.to_bytes());
@@ -112,11 +126,14 @@ impl Record {
     fn decode(kind: u8, mut body: &[u8]) -> Result<Option<Record>, Malformed> {
         let body = &mut body;
         Ok(Some(match kind {
-            WELCOME => Record::Welcome {
+            WELCOME => Record::Welcome(Welcome {
                 seat: Seat::take(body)?,
                 id: MemberId(body.try_get_u64()?),
                 observed: take_address(body)?,
-            },
+                relay_only: body.try_get_u8()? & RELAY_ONLY != 0,
+                grace_ms: body.try_get_u16()?,
+                ticket: take_short(body)?.into(),
+            }),
             MEMBER => Record::Member(Profile {
                 seat: Seat::take(body)?,
                 id: MemberId(body.try_get_u64()?),

@@ -1,6 +1,6 @@
 //! On a lossless network, every message arrives exactly once, and only where it should.
 
-use pinhole::{Error, Event, MAX_MESSAGE, Options, Via};
+use pinhole::{Error, MAX_MESSAGE, Options, Via};
 
 use crate::world::*;
 
@@ -67,10 +67,7 @@ fn whoever_joins_speaks_and_leaves_at_once_is_heard_by_a_slow_member() {
     world.run(secs(2));
 
     assert_eq!(world.assert_all_delivered(), 20);
-    assert_eq!(
-        world.players[listener].count(|event| matches!(event, Event::MemberLeft { .. })),
-        20
-    );
+    assert_eq!(world.players[listener].leaves_seen(), 20);
 }
 
 #[test]

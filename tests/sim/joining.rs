@@ -1,6 +1,6 @@
 //! Getting in, being refused, and going.
 
-use pinhole::rendezvous::Limits;
+use pinhole::rendezvous::Rules;
 use pinhole::wire::{Handshake, Kind};
 use pinhole::{Error, Event, LeaveReason, Options};
 
@@ -34,7 +34,8 @@ fn a_member_knows_a_full_room_and_can_send_after_three_round_trips() {
 #[test]
 fn a_taken_name_a_full_room_and_a_full_server_are_refused_even_through_loss() {
     for_seeds(20, |seed| {
-        let mut world = World::with_limits(seed, Limits { room_size: 2, members: 3 });
+        let mut world =
+            World::with_rules(seed, Rules { room_size: 2, members: 3, ..Rules::default() });
         world.link_weather.loss = 0.2;
         let site = world.site(Nat::Public);
         let mut attempt = |room: &str, name: &str| {
@@ -80,8 +81,8 @@ fn a_client_whose_welcome_is_lost_starts_over_and_keeps_its_seat() {
     world.chatter(secs(45), secs(1));
     world.run(secs(1));
 
-    assert_eq!(world.players[witness].known.keys().collect::<Vec<_>>(), [&world.id(player)]);
-    assert_eq!(world.players[witness].count(|event| matches!(event, Event::MemberLeft { .. })), 0);
+    assert_eq!(world.players[witness].known.iter().collect::<Vec<_>>(), [&world.id(player)]);
+    assert_eq!(world.players[witness].leaves_seen(), 0);
     assert_eq!(world.server().total(|stats| stats.members as u64), 2);
     world.assert_all_delivered();
 }

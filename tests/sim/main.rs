@@ -1,10 +1,15 @@
 //! The real protocol code on a virtual clock and network. `world` is the simulator; the other
 //! modules are scenarios.
 
+mod awkward_networks;
 mod bad_input;
+mod changing_paths;
+mod chaos;
 mod convergence;
 mod delivery;
 mod joining;
+mod nats;
 mod paths;
 mod reference;
+mod restarts;
 mod world;

@@ -83,7 +83,7 @@ fn probing_stays_within_its_budget_in_a_room_where_nothing_gets_through() {
     let busiest = times
         .iter()
         .map(|&from| times.iter().filter(|&&at| (from..from + secs(1)).contains(&at)).count());
-    assert!((450..=570).contains(&busiest.max().unwrap()));
+    assert!((450..=620).contains(&busiest.max().unwrap()));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! What scenarios ask of a world.
 
 use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
 use pinhole::{Event, Path, Via};
 
@@ -18,7 +19,7 @@ impl World {
             let others = self.players[sender].member.members().into_iter();
             others
                 .filter(|other| other.path.via == Via::Relay)
-                .map(move |other| (sender, self.ids[&other.id]))
+                .map(move |other| (sender, self.player_with(&other.id)))
         };
         senders.flat_map(relayed).collect()
     }
@@ -33,10 +34,46 @@ impl World {
         routes.map(|(sender, to)| (player(sender), player(to))).collect()
     }
 
-    /// How often the sender has been told that its path changed, after it was first told of it.
+    /// When the sender was told that its path had changed between direct and relayed.
+    pub fn path_change_times(&self, from: PlayerId, to: PlayerId) -> Vec<Instant> {
+        let (id, mut via) = (self.id(to), Via::Relay);
+        let changes = self.players[from].events.iter().filter(|(_, event)| {
+            matches!(event, Event::Path { to, path, .. } if *to == id && std::mem::replace(&mut via, path.via) != via)
+        });
+        changes.map(|&(at, _)| at).collect()
+    }
+
     pub fn path_changes(&self, from: PlayerId, to: PlayerId) -> usize {
-        let id = self.id(to);
-        self.players[from].count(|event| matches!(event, Event::Path { to, .. } if *to == id)) - 1
+        self.path_change_times(from, to).len()
+    }
+
+    /// The longest time since `since` in which no message of one player reached another.
+    pub fn longest_gap(&self, from: PlayerId, to: PlayerId, since: Instant) -> Duration {
+        let arrivals = self.players[to].received.get(&from).into_iter().flatten().flatten();
+        let mut times: Vec<_> =
+            arrivals.map(|&(_, at)| at).filter(|&at| at > since).chain([since, self.now]).collect();
+        times.sort();
+        times.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap()
+    }
+
+    /// The longest such time between any two players who are in the room.
+    pub fn longest_gap_of_all(&self, since: Instant) -> Duration {
+        let present: Vec<_> = (0..self.players.len()).filter(|&id| self.is_in_room(id)).collect();
+        let pairs = present.iter().flat_map(|&from| present.iter().map(move |&to| (from, to)));
+        pairs
+            .filter(|(from, to)| from != to)
+            .map(|(from, to)| self.longest_gap(from, to, since))
+            .max()
+            .unwrap()
+    }
+
+    /// Nobody has been told of a leave, and nobody has closed.
+    pub fn assert_nobody_left(&self) {
+        for (id, player) in
+            self.players.iter().enumerate().filter(|(_, player)| player.gone_at.is_none())
+        {
+            assert_eq!((player.leaves_seen(), player.error()), (0, None), "player {id}");
+        }
     }
 
     /// Forgets who owes whom what, so that later checks cover later messages only.

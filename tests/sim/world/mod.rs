@@ -2,6 +2,7 @@
 
 mod checks;
 mod dice;
+mod faults;
 mod nat;
 mod network;
 mod player;
@@ -10,7 +11,7 @@ mod weather;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
 pub use dice::{Dice, for_seeds};
@@ -18,13 +19,15 @@ pub use nat::Nat;
 use nat::Router;
 use network::Happening;
 pub use network::Packet;
-use pinhole::rendezvous::Limits;
+use pinhole::rendezvous::Rules;
 use pinhole::{Event, Member, MemberId, Options};
 pub use player::{MIN_MESSAGE, Player, PlayerId};
 pub use server::Server;
 pub use weather::Weather;
 
 pub const SERVER: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(198, 51, 100, 1)), 7840);
+pub const SERVER_V6: SocketAddr =
+    SocketAddr::new(IpAddr::V6(Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 1)), 7840);
 pub const ROOM: &str = "room";
 
 pub const fn ms(millis: u64) -> Duration {
@@ -33,6 +36,14 @@ pub const fn ms(millis: u64) -> Duration {
 
 pub const fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
+}
+
+/// The IP versions that a host has. IPv6 is behind a firewall that lets in only answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stack {
+    V4,
+    V6,
+    Both,
 }
 
 pub struct World {
@@ -45,14 +56,23 @@ pub struct World {
     pub link_weather: Weather,
     /// Between sites.
     pub path_weather: Weather,
+    /// Between sites by IPv6, if that differs.
+    pub ipv6_weather: Option<Weather>,
+    /// The share of datagrams lost from one player directly to another.
+    pub path_loss: BTreeMap<(PlayerId, PlayerId), f64>,
     /// The longest datagram that gets from one player directly to another; 0 cuts the path.
     pub size_limits: BTreeMap<(PlayerId, PlayerId), usize>,
     /// Players whose datagrams go nowhere, and who get none.
     pub offline: BTreeSet<PlayerId>,
+    /// Players who are offline and whose timers do not run either, until [`wake`](Self::wake).
+    pub suspended: BTreeSet<PlayerId>,
     /// While this is set, it collects everything that enters the internet.
     pub tap: Option<Vec<(Instant, Packet)>>,
     names: Vec<String>,
-    ids: BTreeMap<MemberId, PlayerId>,
+    ids: BTreeMap<MemberId, Vec<PlayerId>>,
+    started: Instant,
+    /// Until when a burst of loss lasts between two addresses.
+    outages: BTreeMap<(IpAddr, IpAddr), Instant>,
     sites_by_ip: BTreeMap<IpAddr, usize>,
     sockets: BTreeMap<(usize, SocketAddr), PlayerId>,
     queue: BinaryHeap<Reverse<(Instant, u64, Happening)>>,
@@ -62,15 +82,20 @@ pub struct World {
 impl World {
     /// A server with two shards, and a lossless internet with 20 ms of delay.
     pub fn new(seed: u64) -> World {
-        World::with_limits(seed, Limits::default())
+        World::with_rules(seed, Rules::default())
     }
 
-    pub fn with_limits(seed: u64, limits: Limits) -> World {
-        let (now, mut dice) = (Instant::now(), Dice::new(seed));
-        World {
+    pub fn with_rules(seed: u64, rules: Rules) -> World {
+        let now = Instant::now();
+        let mut world = World {
             now,
-            server: Some(Server::new(now, 2, limits, dice.0.fork())),
-            dice,
+            started: now,
+            server: None,
+            dice: Dice::new(seed),
+            ipv6_weather: None,
+            path_loss: BTreeMap::new(),
+            suspended: BTreeSet::new(),
+            outages: BTreeMap::new(),
             players: Vec::new(),
             sites: Vec::new(),
             link_weather: Weather::calm(20),
@@ -84,7 +109,9 @@ impl World {
             sockets: BTreeMap::new(),
             queue: BinaryHeap::new(),
             scheduled: 0,
-        }
+        };
+        world.start_server(2, rules);
+        world
     }
 
     pub fn server(&self) -> &Server {
@@ -93,12 +120,30 @@ impl World {
 
     /// A new router with its own public address. Every LAN is 192.168.0.0/16.
     pub fn site(&mut self, kind: Nat) -> usize {
-        let site = self.sites.len();
-        let outside =
-            Ipv4Addr::from_bits(Ipv4Addr::new(198, 18, 0, 1).to_bits() + site as u32).into();
-        self.sites.push(Router::new(kind, outside));
-        self.sites_by_ip.insert(outside, site);
+        self.add_router(kind, nth([198, 18, 0, 1], self.sites.len()))
+    }
+
+    /// A new router behind a carrier's.
+    pub fn site_behind(&mut self, carrier: usize, kind: Nat) -> usize {
+        let site = self.add_router(kind, nth([100, 64, 0, 1], self.sites.len()));
+        self.sites[site].behind = Some(carrier);
         site
+    }
+
+    fn add_router(&mut self, kind: Nat, outside: IpAddr) -> usize {
+        self.sites.push(Router::new(kind, outside));
+        self.sites_by_ip.insert(outside, self.sites.len() - 1);
+        self.sites.len() - 1
+    }
+
+    /// Gives the player's host an address at this site.
+    fn plug_in(&mut self, id: PlayerId, site: usize, port: u16) -> SocketAddr {
+        let router = &self.sites[site];
+        let has_outside_address = router.kind == Nat::Public || router.outside.is_ipv6();
+        let ip =
+            if has_outside_address { router.outside } else { nth([192, 168, 0, 2], id + 7 * site) };
+        self.sockets.insert((site, SocketAddr::new(ip, port)), id);
+        SocketAddr::new(ip, port)
     }
 
     /// A player at a site of its own starts to join [`ROOM`].
@@ -108,26 +153,49 @@ impl World {
     }
 
     pub fn join_at(&mut self, site: usize, name: &str, options: Options) -> PlayerId {
+        self.join_with(site, Stack::V4, name, options)
+    }
+
+    pub fn join_with(
+        &mut self,
+        site: usize,
+        stack: Stack,
+        name: &str,
+        options: Options,
+    ) -> PlayerId {
         let id = self.players.len();
-        let ip = match &self.sites[site] {
-            Router { kind: Nat::Public, outside, .. } => *outside,
-            _ => Ipv4Addr::from_bits(Ipv4Addr::new(192, 168, 0, 2).to_bits() + id as u32).into(),
-        };
-        let address = SocketAddr::new(ip, (32_768 + 100 * id + self.dice.within(0..50)) as u16);
+        let port = (2000 + 100 * (id % 600) + self.dice.within(0..50)) as u16;
+        let address = self.plug_in(id, site, port);
+        let ipv6 = (stack != Stack::V4).then(|| {
+            let firewall = self.add_router(
+                Nat::PortRestricted,
+                [0x2001, 0xdb8, 1 + id as u16, 0, 0, 0, 0, 2].into(),
+            );
+            (firewall, self.plug_in(id, firewall, port))
+        });
+        let has_ipv4 = stack != Stack::V6;
+        let own: Vec<_> = has_ipv4
+            .then_some(address)
+            .into_iter()
+            .chain(ipv6.map(|(_, address)| address))
+            .collect();
         let (options, random) = (options.name(name), self.dice.0.fork());
         self.players.push(Player {
-            member: Member::with_random(self.now, &[SERVER], &[address], &options, random).unwrap(),
+            member: Member::with_random(self.now, &[SERVER, SERVER_V6], &own, &options, random)
+                .unwrap(),
+            has_ipv4,
+            ipv6,
+            stream: None,
             site,
             address,
             events: Vec::new(),
-            known: BTreeMap::new(),
+            known: BTreeSet::new(),
             sent: Vec::new(),
             received: BTreeMap::new(),
             gone_at: None,
             timer: None,
         });
         self.names.push(name.into());
-        self.sockets.insert((site, address), id);
         self.act(id, |_, _| ());
         id
     }
@@ -142,13 +210,18 @@ impl World {
     /// Others can learn of a player before it knows its own id. The latest of that name is meant.
     fn identify(&mut self, player: PlayerId, event: &Event) {
         match event {
-            Event::Joined { id, .. } => drop(self.ids.insert(*id, player)),
+            Event::Joined { id, .. } => self.ids.entry(*id).or_default().push(player),
             Event::MemberJoined { id, name, .. } => {
-                let named = || self.names.iter().rposition(|other| other == name).unwrap();
+                let named = || vec![self.names.iter().rposition(|other| other == name).unwrap()];
                 self.ids.entry(*id).or_insert_with(named);
             }
             _ => {}
         }
+    }
+
+    /// The latest player to have this id.
+    fn player_with(&self, id: &MemberId) -> PlayerId {
+        *self.ids[id].last().unwrap()
     }
 
     pub fn id(&self, player: PlayerId) -> MemberId {
@@ -165,7 +238,7 @@ impl World {
     /// Broadcasts the player's next message, and gives its number.
     pub fn broadcast(&mut self, id: PlayerId, len: usize) -> usize {
         let number = self.players[id].sent.len();
-        let owed = self.players[id].known.values().copied().collect();
+        let owed = self.players[id].known.iter().map(|known| self.player_with(known)).collect();
         self.players[id].sent.push(owed);
         self.act(id, |member, now| member.broadcast(now, &Player::message(id, number, len)))
             .unwrap();
@@ -186,7 +259,7 @@ impl World {
         let (end, count) = (self.now + duration, self.players.len());
         while self.now < end {
             for id in 0..count {
-                if self.is_in_room(id) {
+                if self.is_in_room(id) && !self.suspended.contains(&id) {
                     self.broadcast(id, MIN_MESSAGE);
                 }
                 self.run(period / count as u32);
@@ -199,15 +272,14 @@ impl World {
         self.act(id, Member::leave);
     }
 
-    /// Stops datagrams from one player directly to another.
-    pub fn cut(&mut self, from: PlayerId, to: PlayerId) {
-        self.size_limits.insert((from, to), 0);
-    }
-
     /// Everything that enters the internet while `action` runs.
     pub fn record(&mut self, action: impl FnOnce(&mut World)) -> Vec<(Instant, Packet)> {
         self.tap = Some(Vec::new());
         action(self);
         self.tap.take().unwrap()
     }
+}
+
+fn nth(first: [u8; 4], index: usize) -> IpAddr {
+    Ipv4Addr::from_bits(u32::from_be_bytes(first) + index as u32).into()
 }

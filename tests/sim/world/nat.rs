@@ -43,6 +43,14 @@ struct Flow {
 pub struct Router {
     pub kind: Nat,
     pub outside: IpAddr,
+    /// The carrier's router that this one is behind, if any.
+    pub behind: Option<usize>,
+    /// The longest UDP datagram that passes in either direction; 0 blocks UDP.
+    pub udp_limit: usize,
+    /// Whether WebSockets pass.
+    pub tcp: bool,
+    /// Whether it gives a host its own port where it can.
+    keeps_ports: bool,
     /// An unused flow is forgotten after this long.
     pub timeout: Duration,
     /// By outside port and remote address.
@@ -59,12 +67,22 @@ impl Router {
         Router {
             kind,
             outside,
+            behind: None,
+            udp_limit: usize::MAX,
+            tcp: true,
+            keeps_ports: true,
             timeout: Duration::from_secs(30),
             flows: BTreeMap::new(),
             ports: BTreeMap::new(),
             usual_ports: BTreeMap::new(),
             next_port: 20_000,
         }
+    }
+
+    pub fn forget(&mut self, dice: &mut Dice) {
+        self.flows.clear();
+        self.usual_ports.clear();
+        (self.keeps_ports, self.next_port) = (false, random_port(dice));
     }
 
     fn live(&self, now: Instant, port: u16, remote: SocketAddr) -> Option<&Flow> {
@@ -102,7 +120,8 @@ impl Router {
                 self.next_port
             }
             _ => {
-                let taken = self.usual_ports.values().any(|&port| port == inside.port());
+                let taken = !self.keeps_ports
+                    || self.usual_ports.values().any(|&port| port == inside.port());
                 *self
                     .usual_ports
                     .entry(inside)

@@ -4,11 +4,16 @@ use std::cmp::Reverse;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
+use pinhole::handoff::{Endpoint, StreamId};
 use pinhole::wire::MAX_DATAGRAM;
+use pinhole::{Member, Transmit};
 
-use super::{Nat, PlayerId, SERVER, World};
+use super::{Nat, PlayerId, SERVER, SERVER_V6, World};
 
 const LAN_DELAY: Duration = Duration::from_micros(300);
+
+/// A datagram needs a longer time to live than this to reach another site.
+const HOPS: u8 = 3;
 
 /// One datagram on its way.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,7 +31,13 @@ pub(super) enum Happening {
     Arrival(Box<Packet>),
     /// It has crossed the LAN of this site.
     LanArrival(usize, Box<Packet>),
+    StreamUp(StreamId, Vec<u8>),
+    StreamDown(StreamId, Vec<u8>),
     Timer(PlayerId),
+}
+
+fn is_server(address: SocketAddr) -> bool {
+    address == SERVER || address == SERVER_V6
 }
 
 impl World {
@@ -38,15 +49,12 @@ impl World {
     pub fn run(&mut self, duration: Duration) {
         let end = self.now + duration;
         loop {
-            let next = self.queue.peek().map_or(
-                Instant::max(end, self.now) + Duration::from_secs(1),
-                |Reverse((at, ..))| *at,
-            );
+            let next = self.queue.peek().map(|Reverse((at, ..))| *at).filter(|&at| at <= end);
             let server_due = self.server.as_ref().map(|server| server.rendezvous.deadline());
-            if let Some(due) = server_due.filter(|&due| due <= next.min(end)) {
+            if let Some(due) = server_due.filter(|&due| due <= next.unwrap_or(end)) {
                 self.now = self.now.max(due);
                 self.serve();
-            } else if next <= end {
+            } else if next.is_some() {
                 let Reverse((at, _, happening)) = self.queue.pop().unwrap();
                 self.now = at;
                 self.happen(happening);
@@ -61,67 +69,136 @@ impl World {
         match happening {
             Happening::Timer(id) if self.players[id].timer == Some(self.now) => {
                 self.players[id].timer = None;
-                self.act(id, |member, now| member.advance(now));
+                if !self.suspended.contains(&id) {
+                    self.act(id, Member::advance);
+                    let deadline = self.players[id].member.deadline();
+                    assert!(
+                        deadline.is_none_or(|deadline| deadline > self.now),
+                        "a member would spin"
+                    );
+                }
             }
             Happening::Timer(_) => {}
             Happening::LanArrival(site, packet) => self.deliver(site, packet.to, *packet),
-            Happening::Arrival(mut packet) if packet.to == SERVER => {
-                if let Some(server) = &mut self.server {
-                    server.receive(self.now, packet.from, &mut packet.bytes);
-                    self.serve();
-                }
+            Happening::Arrival(packet) if is_server(packet.to) => {
+                self.reach_server(packet.from.into(), packet.bytes)
             }
             Happening::Arrival(packet) => {
-                let Some(&site) = self.sites_by_ip.get(&packet.to.ip()) else { return };
-                let router = &mut self.sites[site];
-                let inside = match router.kind {
-                    Nat::Public => Some(packet.to),
-                    _ => router.inbound(self.now, packet.from, packet.to.port()),
-                };
-                if let Some(inside) = inside {
-                    self.deliver(site, inside, *packet);
+                if let Some(&site) = self.sites_by_ip.get(&packet.to.ip()) {
+                    self.enter(site, packet.to, *packet);
                 }
             }
+            Happening::StreamUp(stream, bytes) => {
+                if let Some(id) = self.stream_owner(stream) {
+                    let remote = SocketAddr::new(self.sites[self.players[id].site].outside, 443);
+                    self.reach_server(Endpoint { stream: Some(stream), ..remote.into() }, bytes);
+                }
+            }
+            Happening::StreamDown(stream, mut bytes) => {
+                if let Some(id) = self.stream_owner(stream) {
+                    self.act(id, |member, now| member.handle_websocket(now, &mut bytes));
+                }
+            }
+        }
+    }
+
+    fn stream_owner(&self, stream: StreamId) -> Option<PlayerId> {
+        let owner = self
+            .players
+            .iter()
+            .position(|player| player.stream.is_some_and(|(id, _)| id == stream));
+        owner.filter(|&id| self.is_reachable(id))
+    }
+
+    fn is_reachable(&self, id: PlayerId) -> bool {
+        !self.offline.contains(&id) && !self.suspended.contains(&id)
+    }
+
+    fn enter(&mut self, site: usize, to: SocketAddr, packet: Packet) {
+        let router = &mut self.sites[site];
+        if packet.bytes.len() > router.udp_limit {
+            return;
+        }
+        let inside = if router.kind == Nat::Public {
+            Some(to)
+        } else {
+            router.inbound(self.now, packet.from, to.port())
+        };
+        let Some(inside) = inside else { return };
+        match self
+            .sites_by_ip
+            .get(&inside.ip())
+            .filter(|&&inner| self.sites[inner].behind == Some(site))
+        {
+            Some(&inner) => self.enter(inner, inside, packet),
+            None => self.deliver(site, inside, packet),
         }
     }
 
     fn deliver(&mut self, site: usize, inside: SocketAddr, mut packet: Packet) {
         let Some(&id) = self.sockets.get(&(site, inside)) else { return };
-        let most = packet.sender.and_then(|sender| self.size_limits.get(&(sender, id)));
-        if most.is_none_or(|&most| packet.bytes.len() <= most) && !self.offline.contains(&id) {
+        let path = packet.sender.map(|sender| (sender, id));
+        let fits = path
+            .and_then(|path| self.size_limits.get(&path))
+            .is_none_or(|&most| packet.bytes.len() <= most);
+        let lost = path
+            .and_then(|path| self.path_loss.get(&path))
+            .is_some_and(|&loss| self.dice.chance(loss));
+        if fits && !lost && self.is_reachable(id) {
             self.act(id, |member, now| member.handle_datagram(now, packet.from, &mut packet.bytes));
+        }
+    }
+
+    fn reach_server(&mut self, from: Endpoint, mut bytes: Vec<u8>) {
+        if let Some(server) = &mut self.server {
+            server.receive(self.now, &from, &mut bytes);
+            self.serve();
         }
     }
 
     fn serve(&mut self) {
         for (to, bytes) in self.server.as_mut().unwrap().settle(self.now) {
-            self.inject(Packet { sender: None, from: SERVER, to, bytes });
+            let from = if to.remote.is_ipv4() { SERVER } else { SERVER_V6 };
+            match to.stream {
+                Some(stream) => self.schedule(
+                    self.now + self.link_weather.delay,
+                    Happening::StreamDown(stream, bytes),
+                ),
+                None => self.inject(Packet { sender: None, from, to: to.remote, bytes }),
+            }
         }
     }
 
     /// Puts a datagram on the internet.
     pub fn inject(&mut self, packet: Packet) {
-        let with_server = packet.to == SERVER || packet.from == SERVER;
-        let weather = if with_server { self.link_weather } else { self.path_weather };
+        let weather = match is_server(packet.to) || is_server(packet.from) {
+            true => self.link_weather,
+            false if packet.to.is_ipv6() => self.ipv6_weather.unwrap_or(self.path_weather),
+            false => self.path_weather,
+        };
         if let Some(tap) = &mut self.tap {
             tap.push((self.now, packet.clone()));
         }
-        for delay in weather.arrivals(&mut self.dice) {
-            self.schedule(self.now + delay, Happening::Arrival(Box::new(packet.clone())));
+        let outage = self.outages.entry((packet.from.ip(), packet.to.ip())).or_insert(self.now);
+        if self.dice.chance(weather.bursts) {
+            *outage = self.now + self.dice.up_to(super::weather::LONGEST_BURST);
+        }
+        if *outage <= self.now {
+            for delay in weather.arrivals(&mut self.dice) {
+                self.schedule(self.now + delay, Happening::Arrival(Box::new(packet.clone())));
+            }
         }
     }
 
     /// Calls a player's member, then carries out what it has produced.
-    pub fn act<T>(
-        &mut self,
-        id: PlayerId,
-        action: impl FnOnce(&mut pinhole::Member, Instant) -> T,
-    ) -> T {
+    pub fn act<T>(&mut self, id: PlayerId, action: impl FnOnce(&mut Member, Instant) -> T) -> T {
         let result = action(&mut self.players[id].member, self.now);
         while let Some(transmit) = self.players[id].member.poll_transmit() {
             assert!(transmit.bytes.len() <= MAX_DATAGRAM);
-            if !self.offline.contains(&id) {
-                self.send_from(id, transmit);
+            match self.is_reachable(id) {
+                true if transmit.websocket => self.send_by_stream(id, transmit.bytes),
+                true => self.send_by_udp(id, transmit),
+                false => {}
             }
         }
         while let Some(event) = self.players[id].member.poll_event() {
@@ -138,18 +215,46 @@ impl World {
         result
     }
 
-    fn send_from(&mut self, id: PlayerId, transmit: pinhole::Transmit) {
-        let (site, from) = (self.players[id].site, self.players[id].address);
+    /// A stream loses nothing, and takes two round trips to open.
+    fn send_by_stream(&mut self, id: PlayerId, bytes: Vec<u8>) {
+        if self.server.is_some() && self.sites[self.players[id].site].tcp {
+            let (delay, fresh) =
+                (self.link_weather.delay, StreamId::new(self.scheduled as u32 + 1).unwrap());
+            let (stream, open_at) =
+                *self.players[id].stream.get_or_insert((fresh, self.now + 4 * delay));
+            self.schedule(open_at.max(self.now) + delay, Happening::StreamUp(stream, bytes));
+        }
+    }
+
+    fn send_by_udp(&mut self, id: PlayerId, transmit: Transmit) {
+        let player = &self.players[id];
+        let socket = if transmit.to.is_ipv4() {
+            player.has_ipv4.then_some((player.site, player.address))
+        } else {
+            player.ipv6
+        };
+        let Some((site, from)) = socket else { return };
         let mut packet = Packet { sender: Some(id), from, to: transmit.to, bytes: transmit.bytes };
-        let router = &mut self.sites[site];
         if self.sockets.contains_key(&(site, packet.to)) {
-            self.schedule(self.now + LAN_DELAY, Happening::LanArrival(site, Box::new(packet)));
-        } else if router.kind == Nat::Public {
-            self.inject(packet);
-        } else if packet.to.ip() != router.outside {
+            return self
+                .schedule(self.now + LAN_DELAY, Happening::LanArrival(site, Box::new(packet)));
+        }
+        let mut next = Some(site);
+        while let Some(router) = next.map(|site| &mut self.sites[site]) {
             // No router here does hairpinning.
-            packet.from = router.outbound(self.now, from, packet.to, &mut self.dice);
-            self.inject(packet);
+            if packet.bytes.len() > router.udp_limit || packet.to.ip() == router.outside {
+                return;
+            }
+            if router.kind != Nat::Public {
+                packet.from = router.outbound(self.now, packet.from, packet.to, &mut self.dice);
+            }
+            next = router.behind;
+        }
+        match transmit.ttl {
+            Some(ttl) if ttl <= HOPS => {
+                self.tap.iter_mut().for_each(|tap| tap.push((self.now, packet.clone())))
+            }
+            _ => self.inject(packet),
         }
     }
 }

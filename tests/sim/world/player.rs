@@ -1,10 +1,10 @@
 //! One member, and a record of what it was told. Every event is checked as it comes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::time::Instant;
 
-use pinhole::{Event, Member, MemberId, Via};
+use pinhole::{Event, Member, MemberId, Transport, Via};
 
 /// An index into the world's players.
 pub type PlayerId = usize;
@@ -16,10 +16,15 @@ pub struct Player {
     pub member: Member,
     pub site: usize,
     pub address: SocketAddr,
+    pub has_ipv4: bool,
+    /// Its firewall, which is a site of its own, and its address.
+    pub ipv6: Option<(usize, SocketAddr)>,
+    /// Its WebSocket, and when that is open.
+    pub(super) stream: Option<(pinhole::handoff::StreamId, Instant)>,
     /// Everything but messages, with its time.
     pub events: Vec<(Instant, Event)>,
     /// The room as the events have told it.
-    pub known: BTreeMap<MemberId, PlayerId>,
+    pub known: BTreeSet<MemberId>,
     /// For each message sent, to whom it is owed.
     pub sent: Vec<Vec<PlayerId>>,
     /// For each sender, how and when each of its messages arrived.
@@ -36,20 +41,22 @@ impl Player {
         message
     }
 
-    /// `ids` holds every id that any player has been given.
+    /// `ids` holds, for each id, the players who have had it: several if a game was started again.
     pub(super) fn record(
         &mut self,
         now: Instant,
         event: Event,
-        ids: &BTreeMap<MemberId, PlayerId>,
+        ids: &BTreeMap<MemberId, Vec<PlayerId>>,
     ) {
         match &event {
             Event::Message { from, via, data, .. } => {
-                let sender = *self.known.get(from).expect("a message came from a stranger");
+                assert!(self.known.contains(from), "a message came from a stranger");
+                let sender = u32::from_be_bytes(data[..4].try_into().unwrap()) as usize;
+                assert!(ids[from].contains(&sender), "a message came under the wrong id");
                 let number = u32::from_be_bytes(data[4..8].try_into().unwrap()) as usize;
                 assert!(
                     *data == Player::message(sender, number, data.len()),
-                    "wrong sender or bytes"
+                    "a message was changed"
                 );
                 let arrivals = self.received.entry(sender).or_default();
                 arrivals.resize(arrivals.len().max(number + 1), None);
@@ -57,10 +64,10 @@ impl Player {
                 return;
             }
             Event::MemberJoined { id, .. } => {
-                assert!(self.known.insert(*id, ids[id]).is_none(), "a member joined twice");
+                assert!(self.known.insert(*id), "a member joined twice");
             }
             Event::MemberLeft { id, .. } => {
-                assert!(self.known.remove(id).is_some(), "a stranger left")
+                assert!(self.known.remove(id), "a stranger left")
             }
             _ => {}
         }
@@ -78,6 +85,19 @@ impl Player {
 
     pub fn count(&self, matches: impl Fn(&Event) -> bool) -> usize {
         self.events.iter().filter(|(_, event)| matches(event)).count()
+    }
+
+    pub fn leaves_seen(&self) -> usize {
+        self.count(|event| matches!(event, Event::MemberLeft { .. }))
+    }
+
+    /// How it last reached the server, by its events.
+    pub fn transport(&self) -> Transport {
+        let latest = self.events.iter().rev().find_map(|(_, event)| match event {
+            Event::ServerReached { transport, .. } => Some(*transport),
+            _ => None,
+        });
+        latest.unwrap_or(Transport::Udp)
     }
 
     /// Why it closed, if it has closed with an error.

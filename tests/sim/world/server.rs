@@ -1,53 +1,57 @@
 //! The server's real logic, with its threads and kernel steering played by function calls.
 
-use std::net::SocketAddr;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use pinhole::crypto::{KeyPair, Random};
 use pinhole::drops::Drops;
+use pinhole::handoff::Endpoint;
 use pinhole::relay::{RoomRate, Shard, ShardStats};
-use pinhole::rendezvous::{Limits, Output, Rendezvous};
-use pinhole::wire::{Kind, SHARD_OFFSET};
+use pinhole::rendezvous::{Output, Rendezvous, Rules};
+use pinhole::wire::shard_of;
 
 pub struct Server {
     pub rendezvous: Rendezvous,
     shards: Vec<Shard>,
     started: Instant,
-    sent: Vec<(SocketAddr, Vec<u8>)>,
+    sent: Vec<(Endpoint, Vec<u8>)>,
 }
 
 impl Server {
-    pub fn new(now: Instant, shards: usize, limits: Limits, random: Random) -> Server {
+    pub fn new(
+        clocks: (Instant, SystemTime),
+        shards: usize,
+        rules: Rules,
+        mut random: Random,
+    ) -> Server {
         Server {
-            rendezvous: Rendezvous::new(now, KeyPair::new([9; 32]), shards, limits, random),
-            shards: (0..shards).map(|index| Shard::new(index, RoomRate::default())).collect(),
-            started: now,
+            shards: (0..shards)
+                .map(|index| Shard::new(index, RoomRate::default(), random.fork()))
+                .collect(),
+            rendezvous: Rendezvous::new(clocks, KeyPair::new([9; 32]), shards, rules, random),
+            started: clocks.0,
             sent: Vec::new(),
         }
     }
 
-    pub fn receive(&mut self, now: Instant, from: SocketAddr, datagram: &mut [u8]) {
-        let is_link = datagram.first() == Some(&Kind::Link.first_byte());
-        let socket =
-            datagram.get(SHARD_OFFSET).filter(|_| is_link).map_or(0, |&byte| usize::from(byte));
-        match socket.checked_sub(1).and_then(|index| self.shards.get_mut(index)) {
+    pub fn receive(&mut self, now: Instant, from: &Endpoint, datagram: &mut [u8]) {
+        match shard_of(datagram, self.shards.len()).map(|index| &mut self.shards[index]) {
             Some(shard) => {
                 shard.set_uptime(now - self.started);
-                shard.handle_datagram(&from.into(), datagram);
+                shard.handle_datagram(from, datagram);
                 shard
                     .take_notices()
                     .for_each(|(link, notice)| self.rendezvous.handle_notice(link, notice));
             }
-            None => self.rendezvous.handle_datagram(now, &from.into(), datagram),
+            None => self.rendezvous.handle_datagram(now, from, datagram),
         }
     }
 
     /// Runs until nothing is left to do, and gives the datagrams sent.
-    pub fn settle(&mut self, now: Instant) -> Vec<(SocketAddr, Vec<u8>)> {
+    pub fn settle(&mut self, now: Instant) -> Vec<(Endpoint, Vec<u8>)> {
         self.rendezvous.advance(now);
         while let Some(output) = self.rendezvous.poll_output() {
             match output {
-                Output::Transmit(to, bytes) => self.sent.push((to.remote, bytes)),
+                Output::Transmit(to, bytes) => self.sent.push((to, bytes)),
                 Output::Command(index, command) => {
                     if self.shards[index].is_full() {
                         self.flush(index);
@@ -72,7 +76,7 @@ impl Server {
 
     fn flush(&mut self, index: usize) {
         self.shards[index].flush(|batch| {
-            self.sent.extend(batch.iter().map(|out| (out.to.remote, out.bytes.to_vec())));
+            self.sent.extend(batch.iter().map(|out| (*out.to, out.bytes.to_vec())));
         });
     }
 

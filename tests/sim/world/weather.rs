@@ -11,10 +11,14 @@ pub struct Weather {
     /// Added to each datagram at random, up to this much.
     pub jitter: Duration,
     pub loss: f64,
+    /// The share of datagrams that start a short outage of their path.
+    pub bursts: f64,
     pub duplication: f64,
     /// The share of datagrams that are held back by up to `HOLD_BACK`, and so overtaken.
     pub reordering: f64,
 }
+
+pub const LONGEST_BURST: Duration = Duration::from_millis(400);
 
 const HOLD_BACK: Duration = Duration::from_millis(300);
 
@@ -24,6 +28,7 @@ impl Weather {
             delay: Duration::from_millis(delay_ms),
             jitter: Duration::ZERO,
             loss: 0.0,
+            bursts: 0.0,
             duplication: 0.0,
             reordering: 0.0,
         }

@@ -1,6 +1,7 @@
-//! Asking the control thread and the shards what they hold.
+//! The ways to the running threads: asking what they hold, and handing them datagrams.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -8,9 +9,12 @@ use serde::Serialize;
 use super::control_thread::ControlMail;
 use super::mailbox::Mailbox;
 use super::shard_thread::ShardMail;
-use crate::drops::Drops;
+use super::websocket::Streams;
+use crate::drops::{Dropped, Drops};
+use crate::handoff::Endpoint;
 use crate::relay::ShardStats;
 use crate::rendezvous::Rendezvous;
+use crate::wire::shard_of;
 
 /// A healthy thread answers within milliseconds.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
@@ -23,14 +27,26 @@ pub(super) struct Stats {
     shards: Vec<ShardStats>,
 }
 
-/// Each method waits for its answer, and gives `None` if a thread has ended or is stuck.
 #[derive(Clone)]
-pub(super) struct Inspector {
+pub(super) struct Threads {
     pub control: Mailbox<ControlMail>,
-    pub shards: Vec<Mailbox<ShardMail>>,
+    pub shards: Arc<[Mailbox<ShardMail>]>,
+    pub streams: Streams,
 }
 
-impl Inspector {
+impl Threads {
+    /// Passes on a datagram from a WebSocket, as the kernel would steer it, and says whether there was
+    /// room for it.
+    pub fn offer(&self, from: Endpoint, datagram: Vec<u8>) -> bool {
+        match shard_of(&datagram, self.shards.len()) {
+            Some(shard) => {
+                self.shards[shard].offer(ShardMail::Datagram(Box::new((from, datagram))))
+            }
+            None => self.control.offer(ControlMail::Datagram(Box::new((from, datagram)))),
+        }
+    }
+
+    /// Waits for the answer, and gives `None` if the thread has ended or is stuck.
     pub fn ask<T: Send + 'static>(
         &self,
         question: impl FnOnce(&Rendezvous) -> T + Send + 'static,
@@ -41,6 +57,7 @@ impl Inspector {
         answer.recv_timeout(ANSWER_TIMEOUT).ok()
     }
 
+    /// Likewise.
     pub fn stats(&self) -> Option<Stats> {
         let of_shard = |shard: &Mailbox<ShardMail>| {
             let (reply, answer) = crossbeam_channel::bounded(1);
@@ -49,6 +66,8 @@ impl Inspector {
         };
         let shards = self.shards.iter().map(of_shard).collect::<Option<Vec<_>>>()?;
         let all = shards.iter().map(|shard| shard.drops).chain([self.ask(Rendezvous::drops)?]);
-        Some(Stats { drops: all.sum::<Drops>().named().collect(), shards })
+        let mut drops: Drops = all.sum();
+        drops.add(Dropped::StreamBacklog, self.streams.dropped());
+        Some(Stats { drops: drops.named().collect(), shards })
     }
 }

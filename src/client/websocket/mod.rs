@@ -1,0 +1,214 @@
+//! The client's WebSocket to the server: opened when there is something to send on it, and closed
+//! when there has been nothing for a while. It never blocks, and it drops what it cannot send in
+//! time, as UDP would.
+
+mod place;
+
+use std::collections::VecDeque;
+use std::io::ErrorKind;
+use std::time::{Duration, Instant};
+
+use mio::net::TcpStream;
+use mio::{Interest, Registry, Token};
+use place::Pipe;
+pub(super) use place::Place;
+use tungstenite::handshake::MidHandshake;
+use tungstenite::{ClientHandshake, HandshakeError, Message};
+
+use crate::stream;
+
+/// Addresses that are connected to at once.
+const MAX_PARALLEL: usize = 4;
+
+/// A connection that brings no answer for this long is half-open, and is replaced. A link gets one
+/// at least every four seconds.
+const SILENCE: Duration = Duration::from_secs(6);
+
+/// Connecting starts over after this long, since TCP's own retries soon grow far apart.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// The least time from one connection attempt to the next.
+const RECONNECT: Duration = Duration::from_millis(250);
+
+/// An unused connection is closed after this long.
+const IDLE: Duration = Duration::from_secs(10);
+
+type Handshake = ClientHandshake<Box<dyn Pipe>>;
+type Socket = tungstenite::WebSocket<Box<dyn Pipe>>;
+
+enum State {
+    Closed,
+    Connecting(Vec<TcpStream>),
+    Greeting(Box<MidHandshake<Handshake>>),
+    Open(Box<Socket>),
+}
+
+pub(super) struct WebSocket {
+    place: Place,
+    registry: Registry,
+    token: Token,
+    state: State,
+    queue: VecDeque<(Instant, Vec<u8>)>,
+    attempted_at: Option<Instant>,
+    used_at: Instant,
+    /// The first send since anything was received.
+    unanswered_since: Option<Instant>,
+    failure: Option<String>,
+    /// Datagrams given up on, for the caller to count.
+    pub dropped: u64,
+}
+
+impl WebSocket {
+    /// Its connections are registered under `token`.
+    pub fn new(place: Place, registry: Registry, token: Token) -> WebSocket {
+        WebSocket {
+            place,
+            registry,
+            token,
+            state: State::Closed,
+            queue: VecDeque::new(),
+            attempted_at: None,
+            used_at: Instant::now(),
+            unanswered_since: None,
+            failure: None,
+            dropped: 0,
+        }
+    }
+
+    /// Why a URL that the user has named does not work, as far as is known.
+    pub fn failure(&self) -> Option<String> {
+        let failure = self.failure.as_ref().filter(|_| self.place.named)?;
+        Some(format!(
+            "cannot reach {}: {failure}; check the URL, the proxy and its certificate",
+            self.place.uri
+        ))
+    }
+
+    pub fn send(&mut self, now: Instant, datagram: Vec<u8>) {
+        self.used_at = now;
+        self.unanswered_since.get_or_insert(now);
+        self.queue.push_back((now, datagram));
+        self.advance(now);
+    }
+
+    /// Does whatever the connection is ready for, except reading.
+    pub fn advance(&mut self, now: Instant) {
+        let opening = !matches!(self.state, State::Open(_));
+        let max_age = if opening { CONNECT_TIMEOUT } else { stream::MAX_WAIT };
+        self.dropped += stream::shed(&mut self.queue, now, max_age) as u64;
+        let state = std::mem::replace(&mut self.state, State::Closed);
+        self.state = self.step(now, state).unwrap_or_else(|failure| {
+            self.failure = Some(failure);
+            State::Closed
+        });
+    }
+
+    fn step(&mut self, now: Instant, state: State) -> Result<State, String> {
+        let passed =
+            |since: Option<Instant>, duration| since.is_none_or(|since| now >= since + duration);
+        match state {
+            _ if now >= self.used_at + IDLE => Ok(State::Closed),
+            State::Closed if !self.queue.is_empty() && passed(self.attempted_at, RECONNECT) => {
+                (self.attempted_at, self.unanswered_since) = (Some(now), Some(now));
+                self.connect()
+            }
+            State::Closed => Ok(State::Closed),
+            State::Connecting(_) if passed(self.attempted_at, CONNECT_TIMEOUT) => {
+                Err("it does not answer".into())
+            }
+            _ if self.unanswered_since.is_some() && passed(self.unanswered_since, SILENCE) => {
+                Err("it is silent".into())
+            }
+            State::Connecting(attempts) => self.pick(attempts),
+            State::Greeting(greeting) => self.greeted(greeting.handshake()),
+            State::Open(socket) => self.write(socket),
+        }
+    }
+
+    fn connect(&self) -> Result<State, String> {
+        let attempts = self.place.addresses.iter().map(|&address| {
+            let mut connection = TcpStream::connect(address)?;
+            self.registry.register(
+                &mut connection,
+                self.token,
+                Interest::READABLE | Interest::WRITABLE,
+            )?;
+            Ok::<_, std::io::Error>(connection)
+        });
+        let mut failure = String::new();
+        let started = attempts
+            .filter_map(|attempt| attempt.map_err(|error| failure = error.to_string()).ok());
+        let started: Vec<_> = started.take(MAX_PARALLEL).collect();
+        if started.is_empty() { Err(failure) } else { Ok(State::Connecting(started)) }
+    }
+
+    /// Goes on with the first attempt that has connected.
+    fn pick(&mut self, mut attempts: Vec<TcpStream>) -> Result<State, String> {
+        let mut failure = String::new();
+        attempts.retain(|attempt| {
+            attempt.take_error().ok().flatten().map(|error| failure = error.to_string()).is_none()
+        });
+        let Some(index) = attempts.iter().position(|attempt| attempt.peer_addr().is_ok()) else {
+            return if attempts.is_empty() {
+                Err(failure)
+            } else {
+                Ok(State::Connecting(attempts))
+            };
+        };
+        let connection = attempts.swap_remove(index);
+        stream::tune(&connection).map_err(|error| error.to_string())?;
+        let pipe = self.place.wrap(connection)?;
+        self.greeted(tungstenite::client::client_with_config(
+            &self.place.uri,
+            pipe,
+            Some(stream::config()),
+        ))
+    }
+
+    fn greeted<T>(
+        &mut self,
+        outcome: Result<(Socket, T), HandshakeError<Handshake>>,
+    ) -> Result<State, String> {
+        match outcome {
+            Ok((socket, _)) => self.write(Box::new(socket)),
+            Err(HandshakeError::Interrupted(greeting)) => Ok(State::Greeting(Box::new(greeting))),
+            Err(HandshakeError::Failure(error)) => Err(error.to_string()),
+        }
+    }
+
+    /// The next datagram is handed over only when the last has left, so that waiting ones can expire.
+    fn write(&mut self, mut socket: Box<Socket>) -> Result<State, String> {
+        let mut written = socket.flush();
+        while written.is_ok()
+            && let Some((_, datagram)) = self.queue.pop_front()
+        {
+            written = socket.send(Message::binary(datagram));
+        }
+        match written {
+            Err(error) if !would_block(&error) => Err(error.to_string()),
+            _ => Ok(State::Open(socket)),
+        }
+    }
+
+    /// The next datagram that has arrived.
+    pub fn receive(&mut self) -> Option<Vec<u8>> {
+        let State::Open(socket) = &mut self.state else { return None };
+        match socket.read() {
+            Ok(Message::Binary(datagram)) => {
+                (self.unanswered_since, self.failure) = (None, None);
+                Some(datagram.into())
+            }
+            // Pings and the like are the library's business, and are counted as empty datagrams.
+            Ok(_) => Some(Vec::new()),
+            Err(error) if would_block(&error) => None,
+            Err(error) => {
+                (self.state, self.failure) = (State::Closed, Some(error.to_string()));
+                None
+            }
+        }
+    }
+}
+
+fn would_block(error: &tungstenite::Error) -> bool {
+    matches!(error, tungstenite::Error::Io(error) if error.kind() == ErrorKind::WouldBlock)
+}

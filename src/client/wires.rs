@@ -1,0 +1,135 @@
+//! A client's two ways out, its UDP port and its WebSocket, and waiting on both.
+
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::time::Instant;
+
+use mio::{Events, Interest, Poll, Token, Waker};
+
+use super::resolve::resolve;
+use super::socket::{Socket, own_addresses};
+use super::websocket::{Place, WebSocket};
+use crate::wire::MAX_DATAGRAM;
+use crate::{Error, Transmit};
+
+/// Failed reads in a row after which the socket is left alone until the next wake-up.
+const MAX_FAILED_READS: usize = 1024;
+
+/// Where a server is.
+pub(super) struct Whither {
+    pub addresses: Vec<SocketAddr>,
+    /// It was given as a URL, which says nothing of a UDP port.
+    pub websocket_only: bool,
+    place: Place,
+}
+
+impl Whither {
+    /// `server` is `host`, `host:port` or a WebSocket's URL; `websocket` is such a URL too.
+    pub fn find(server: &str, websocket: Option<&str>) -> Result<Whither, Error> {
+        if server.contains("://") {
+            let place = Place::at(server)?;
+            return Ok(Whither { addresses: place.addresses.clone(), websocket_only: true, place });
+        }
+        let addresses = resolve(server)?;
+        let place = websocket.map_or_else(|| Ok(Place::beside(addresses.clone())), Place::at)?;
+        Ok(Whither { addresses, websocket_only: false, place })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Source {
+    Udp(SocketAddr),
+    WebSocket,
+}
+
+pub(super) struct Wires {
+    pub socket: Socket,
+    websocket: WebSocket,
+    waker: Waker,
+    buffer: Vec<u8>,
+}
+
+/// The part that the network thread keeps to itself, so that it can sleep without the lock.
+pub(super) struct Waiter {
+    poll: Poll,
+    events: Events,
+    local: SocketAddr,
+}
+
+impl Wires {
+    pub fn open(bind: Option<SocketAddr>, whither: Whither) -> Result<(Wires, Waiter), Error> {
+        let mut socket = Socket::bind(bind)?;
+        let watch = || {
+            let poll = Poll::new()?;
+            poll.registry().register(&mut socket.inner, Token(0), Interest::READABLE)?;
+            let websocket = WebSocket::new(whither.place, poll.registry().try_clone()?, Token(1));
+            Ok((Waker::new(poll.registry(), Token(2))?, websocket, poll))
+        };
+        let cannot = |error: io::Error| {
+            Error::Socket(format!(
+                "cannot watch the socket ({error}); raise the limit on open files"
+            ))
+        };
+        let (waker, websocket, poll) = { watch }().map_err(cannot)?;
+        let waiter = Waiter { poll, events: Events::with_capacity(8), local: socket.local };
+        Ok((Wires { socket, websocket, waker, buffer: Vec::new() }, waiter))
+    }
+
+    pub fn send(&mut self, now: Instant, transmit: Transmit) -> io::Result<()> {
+        if !transmit.websocket {
+            return self.socket.send(&transmit);
+        }
+        self.websocket.send(now, transmit.bytes);
+        Ok(())
+    }
+
+    /// The next datagram that has arrived by either way.
+    pub fn receive(&mut self, now: Instant) -> Option<(Source, &mut [u8])> {
+        // One byte more shows that a datagram is too long.
+        self.buffer.resize(MAX_DATAGRAM + 1, 0);
+        for _ in 0..MAX_FAILED_READS {
+            match self.socket.inner.recv_from(&mut self.buffer) {
+                Ok((len, from)) => return Some((Source::Udp(from), &mut self.buffer[..len])),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                // Windows reports ICMP errors and long datagrams here. The next read is unaffected.
+                Err(_) => {}
+            }
+        }
+        // What has been waiting to be read must count before the connection is judged silent.
+        self.buffer = self.websocket.receive().or_else(|| {
+            self.websocket.advance(now);
+            self.websocket.receive()
+        })?;
+        Some((Source::WebSocket, &mut self.buffer))
+    }
+
+    pub fn websocket_failure(&self) -> Option<String> {
+        self.websocket.failure()
+    }
+
+    pub fn take_backlog_drops(&mut self) -> u64 {
+        std::mem::take(&mut self.websocket.dropped)
+    }
+
+    pub fn wake(&self) {
+        // At worst the thread wakes at its old deadline.
+        let _ = self.waker.wake();
+    }
+}
+
+impl Waiter {
+    /// Sleeps until something may have arrived, or until the deadline.
+    pub fn wait(&mut self, deadline: Instant) -> io::Result<()> {
+        match self
+            .poll
+            .poll(&mut self.events, Some(deadline.saturating_duration_since(Instant::now())))
+        {
+            Err(error) if error.kind() == ErrorKind::Interrupted => Ok(()),
+            waited => waited,
+        }
+    }
+
+    pub fn own_addresses(&self) -> Vec<SocketAddr> {
+        own_addresses(self.local)
+    }
+}

@@ -1,0 +1,168 @@
+//! What a receiver knows about one of a sender's target addresses.
+
+use std::cmp::Reverse;
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use crate::wire::{Probe, Token};
+
+/// A path in use is judged on stretches of this many datagrams, and is lossy if two in a row lose a
+/// fifth. One burst of loss spoils only one, and a path that loses a tenth rarely spoils two.
+const STRETCH: u16 = 60;
+const LOSSY_STRETCHES: u8 = 2;
+
+/// A path on probation must carry this many probes and lose at most one. A path that loses a third
+/// passes about once a day.
+const TRIAL: u16 = 32;
+
+/// Full-size probes that may go missing in a row before the path no longer counts.
+const FULL_SIZE_MISSES: u8 = 4;
+
+/// Probes that an echoed token gets in vain before another has its turn. Later turns double.
+const TURN: u32 = 8;
+
+/// A path must be this much quicker, this many times in a row, to replace one of its own kind.
+const QUICKER_BY_US: i32 = 5000;
+const QUICKER_TIMES: u8 = 3;
+
+/// How many of the sender's datagrams have arrived, since some point.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    sent: u16,
+    received: u16,
+}
+
+impl Tally {
+    fn missing(self) -> u16 {
+        self.sent.saturating_sub(self.received)
+    }
+
+    fn is_lossy(self) -> bool {
+        self.missing() >= 2 && self.missing() >= self.sent.div_ceil(5)
+    }
+}
+
+/// What a probe has shown.
+#[derive(PartialEq, Eq)]
+pub(super) enum Verdict {
+    Nothing,
+    Passed,
+    Lossy,
+    TooNarrow,
+}
+
+pub(super) struct Evidence {
+    pub token: Token,
+    pub source: SocketAddr,
+    pub counts: bool,
+    pub heard_at: Instant,
+    pub patience: Duration,
+    /// The latest probe, and when it arrived.
+    pub latest: (Probe, Instant),
+    /// The sender's count of full-size probes in the last one that arrived.
+    full_size: Option<u8>,
+    tally: Tally,
+    lossy_stretches: u8,
+    /// Probes that arrived while this token was being echoed in vain.
+    tries: u32,
+    /// Probes in a row that were clearly quicker than the path in use.
+    wins: u8,
+}
+
+impl Evidence {
+    pub fn new(now: Instant, source: SocketAddr, probe: &Probe) -> Evidence {
+        Evidence {
+            token: probe.token,
+            source,
+            counts: false,
+            heard_at: now,
+            patience: Duration::ZERO,
+            latest: (Probe { sent: probe.sent.wrapping_sub(1), ..*probe }, now),
+            full_size: None,
+            tally: Tally::default(),
+            lossy_stretches: 0,
+            tries: 0,
+            wins: 0,
+        }
+    }
+
+    pub fn message(&mut self, now: Instant) {
+        self.heard_at = now;
+        self.tally.received = self.tally.received.saturating_add(1);
+    }
+
+    pub fn probe(&mut self, now: Instant, source: SocketAddr, probe: &Probe, full_size: bool) {
+        self.message(now);
+        if full_size {
+            self.full_size = Some(probe.full_sent);
+        }
+        let advance = probe.sent.wrapping_sub(self.latest.0.sent);
+        if advance as i16 > 0 {
+            self.tally.sent = self.tally.sent.saturating_add(advance);
+            (self.source, self.latest) = (source, (*probe, now));
+            self.patience = Duration::from_millis(probe.patience_ms.into());
+        }
+    }
+
+    /// Judges the path after a probe. Only the echoed one carries messages, so only its loss tells.
+    pub fn judge(&mut self, echoed: bool, probation: bool) -> Verdict {
+        let misses = |arrived: u8| self.latest.0.full_sent.wrapping_sub(arrived) as i8;
+        self.full_size = self.full_size.filter(|&arrived| misses(arrived) < FULL_SIZE_MISSES as i8);
+        if !self.counts {
+            self.tries = self.tries.saturating_add(echoed.into());
+            if self.tally.missing() > 1 {
+                self.tally = Tally::default();
+            }
+            let passed = !probation || self.tally.sent >= TRIAL;
+            if !(passed && self.full_size.is_some()) {
+                return Verdict::Nothing;
+            }
+            (self.counts, self.tries, self.tally) = (true, 0, Tally::default());
+            return Verdict::Passed;
+        }
+        if self.tally.sent >= STRETCH {
+            let lossy = std::mem::take(&mut self.tally).is_lossy() && echoed;
+            self.lossy_stretches = if lossy { self.lossy_stretches + 1 } else { 0 };
+        }
+        match self.full_size {
+            _ if self.lossy_stretches >= LOSSY_STRETCHES => Verdict::Lossy,
+            None => Verdict::TooNarrow,
+            Some(_) => Verdict::Nothing,
+        }
+    }
+
+    /// It must earn its place again.
+    pub fn demote(&mut self) {
+        self.counts = false;
+        self.start_afresh();
+    }
+
+    pub fn start_afresh(&mut self) {
+        (self.tally, self.lossy_stretches, self.wins) = (Tally::default(), 0, 0);
+    }
+
+    pub fn looks_lossy(&self) -> bool {
+        self.tally.is_lossy() || self.lossy_stretches > 0
+    }
+
+    /// The latest probe's time on the way in µs, plus the unknown offset between the two clocks.
+    pub fn delay(&self, origin: Instant) -> u32 {
+        (self.latest.1.duration_since(origin).as_micros() as u32).wrapping_sub(self.latest.0.stamp)
+    }
+
+    /// Compares the latest probe's [`delay`](Self::delay) with that of the path in use.
+    pub fn race(&mut self, origin: Instant, delay_in_use: u32) {
+        let lead = delay_in_use.wrapping_sub(self.delay(origin)) as i32;
+        self.wins = if lead >= QUICKER_BY_US { self.wins.saturating_add(1) } else { 0 };
+    }
+
+    pub fn expiry(&self) -> Instant {
+        self.heard_at + self.patience
+    }
+
+    /// Higher is better: a path that counts, then one on the LAN, then a lastingly quicker one.
+    pub fn merit(&self) -> impl Ord + use<> {
+        let turns = (self.tries / TURN + 1).ilog2();
+        (self.counts, Reverse(turns), self.latest.0.lan, self.wins >= QUICKER_TIMES)
+    }
+}

@@ -1,0 +1,201 @@
+//! What a member does with the datagrams that arrive.
+
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use super::Member;
+use crate::drops::{Dropped, screen};
+use crate::peer::candidates::Whereabouts;
+use crate::peer::dial::{Answer, Dial};
+use crate::peer::reporter::Reporter;
+use crate::peer::watch::Arrival;
+use crate::peer::way::Way;
+use crate::peer::{Error, Event, LeaveReason, Ticket};
+use crate::wire::{
+    Claim, Frame, Header, Kind, LinkId, MAX_DATAGRAM, Record, Welcome, canonical, frames, millis,
+    records,
+};
+
+/// The others are told of a new round-trip time to the server when it is off by a quarter and this.
+const RTT_NEWS_MS: u16 = 10;
+
+impl Member {
+    /// Handles a datagram from the member's UDP socket, decrypting it in place. Anything at all may
+    /// be passed; what is not authentic is counted and dropped.
+    pub fn handle_datagram(&mut self, now: Instant, from: SocketAddr, datagram: &mut [u8]) {
+        self.handle(now, Way::Udp(canonical(from)), datagram);
+    }
+
+    /// Handles a binary message from the WebSocket to the server, in the same way.
+    pub fn handle_websocket(&mut self, now: Instant, message: &mut [u8]) {
+        self.handle(now, Way::Stream, message);
+    }
+
+    fn handle(&mut self, now: Instant, by: Way, datagram: &mut [u8]) {
+        if self.closed {
+            return;
+        }
+        let handled = match (screen(datagram), by) {
+            (Ok(Kind::Direct), Way::Udp(from)) => {
+                self.roster.handle_direct(now, from, datagram, &mut self.out)
+            }
+            (Ok(Kind::Link), _) => self.handle_link(now, by, datagram),
+            (Ok(_), _) if !self.ways.contains(by) => Err(Dropped::Unexpected),
+            (Ok(Kind::Reset), _) => self.handle_reset(now, by, datagram),
+            (Ok(_), _) => self.handle_handshake(now, by, datagram),
+            // A refusal of this version comes in the server's own.
+            (Err(Dropped::WrongVersion), _) => {
+                self.handle_handshake(now, by, datagram).or(Err(Dropped::WrongVersion))
+            }
+            (Err(reason), _) => Err(reason),
+        };
+        if let Err(reason) = handled {
+            self.out.drops.count(reason);
+        }
+        self.spread_news();
+    }
+
+    fn handle_handshake(&mut self, now: Instant, by: Way, datagram: &[u8]) -> Result<(), Dropped> {
+        let dial = self.dial.as_mut().ok_or(Dropped::Unexpected)?;
+        match dial.handle(now, by, datagram, &mut self.join)? {
+            Answer::Progress => dial.advance(now, &self.ways, &mut self.out),
+            Answer::Versions { .. } if self.link.is_some() => return Err(Dropped::Unexpected),
+            Answer::Versions { lowest, highest } => {
+                self.close(Some(Error::Version { lowest, highest }))
+            }
+        }
+        Ok(())
+    }
+
+    /// Anyone who has seen the link's id can send a reset, so the link stays in use until the new
+    /// handshake has replaced it.
+    fn handle_reset(&mut self, now: Instant, by: Way, datagram: &[u8]) -> Result<(), Dropped> {
+        if !self.link.as_ref().is_some_and(|link| datagram.starts_with(&link.id.reset())) {
+            return Err(Dropped::UnknownId);
+        }
+        if self.leaving.is_some() {
+            self.close(None);
+        } else if self.dial.is_none() {
+            let dial = self.dial.insert(Box::new(Dial::new(
+                now,
+                &self.identity,
+                Some(by),
+                &mut self.random,
+            )));
+            dial.advance(now, &self.ways, &mut self.out);
+        }
+        Ok(())
+    }
+
+    fn handle_link(&mut self, now: Instant, by: Way, datagram: &mut [u8]) -> Result<(), Dropped> {
+        let (header, full_size) = (Header::decode(datagram)?, datagram.len() == MAX_DATAGRAM);
+        let opened = match self.link.as_mut().filter(|link| link.id.0 == header.id) {
+            Some(link) => link.opener.open(header, datagram)?,
+            None => {
+                // The first datagram under the keys of a handshake tells the new link its id.
+                let pending = self
+                    .dial
+                    .as_mut()
+                    .and_then(|dial| dial.pending_link())
+                    .ok_or(Dropped::UnknownId)?;
+                let opened = pending.opener.open(header, datagram)?;
+                pending.id = LinkId(header.id);
+                self.link = self.dial.take().and_then(|dial| dial.into_link());
+                self.roster.forget_seats();
+                // The join request may be older than what this member has learnt since.
+                let outdated = self.reporter.is_pending();
+                self.reporter = Reporter::new(now);
+                self.roster.hearing_changed |= outdated;
+                opened
+            }
+        };
+
+        let mut arrival = Arrival { full_size, after_gap: opened.after_gap, ..Arrival::default() };
+        let mut challenge = None;
+        for frame in frames(opened.frames) {
+            let frame = frame?;
+            match frame {
+                Frame::Relayed { .. } => arrival.relayed = true,
+                Frame::Pong(_) => arrival.answer = true,
+                Frame::Challenge(number) => (arrival.answer, challenge) = (true, Some(number)),
+                _ => {}
+            }
+            self.handle_frame(now, frame)?;
+        }
+        let Some(link) = &mut self.link else { return Ok(()) };
+        if self.ways.contains(by)
+            && link.watch.heard(now, by, arrival)
+            && let Some(number) = challenge
+        {
+            link.send(now, &[Frame::Response(number)], &mut self.out);
+            link.watch.doubt_size();
+            // A report from the new address is what tells the others of it.
+            self.reporter.state_changed();
+        }
+        Ok(())
+    }
+
+    fn handle_frame(&mut self, now: Instant, frame: Frame<'_>) -> Result<(), Dropped> {
+        let Some(link) = &mut self.link else { return Ok(()) };
+        match frame {
+            Frame::Relayed { from, parcel } => {
+                self.roster.handle_relayed(now, from, parcel, &mut self.out)
+            }
+            Frame::Update { number, part, last, bytes } => {
+                if let Some(update) = link.gather(now, (number, part, last), bytes, &mut self.out) {
+                    self.roster.own.server_rtt = link.watch.rtt;
+                    self.apply(now, &update)?;
+                }
+            }
+            Frame::ReportAck(number) => self.reporter.acknowledged(number),
+            Frame::Pong(stamp) => {
+                link.pong(now, stamp);
+                self.roster.own.server_rtt = link.watch.rtt;
+                let (rtt_ms, told) = (millis(link.watch.rtt), self.join.rtt_ms);
+                if rtt_ms.abs_diff(told) > RTT_NEWS_MS + told / 4 {
+                    self.join.rtt_ms = rtt_ms;
+                    self.reporter.state_changed();
+                }
+            }
+            Frame::Close { .. } if self.leaving.is_some() => self.close(None),
+            Frame::Close { code, text } => self.close(Some(Error::from_close(code, text))),
+            Frame::Challenge(_) | Frame::Padding(_) => {}
+            _ => self.out.drops.count(Dropped::Unexpected),
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, now: Instant, update: &[u8]) -> Result<(), Dropped> {
+        let mut ticket = None;
+        for record in records(update) {
+            match record? {
+                Record::Welcome(welcome) => ticket = self.welcome(now, welcome),
+                _ if self.join_by.is_some() => return Err(Dropped::Unexpected),
+                Record::Member(profile) => self.roster.introduce(now, profile, &mut self.out),
+                Record::Left { id, code } => {
+                    self.roster.remove(id, LeaveReason::from_code(code), &mut self.out)
+                }
+                Record::Route { slot, echo } => self.roster.route(now, slot, echo, &mut self.out),
+            }
+        }
+        self.out.events.extend(ticket.map(|ticket| Event::Ticket { ticket }));
+        Ok(())
+    }
+
+    /// Gives the ticket, if it is a new one.
+    fn welcome(&mut self, now: Instant, welcome: Welcome) -> Option<Ticket> {
+        let Welcome { id, observed, relay_only, grace_ms, ticket, .. } = welcome;
+        if self.join_by.take().is_some() {
+            self.roster.own.id = id;
+            let (room, name) = (self.join.room.as_str().into(), self.join.name.as_str().into());
+            self.out.emit(Event::Joined { id, room, name });
+        }
+        // The server can impose it, and can never lift the member's own wish.
+        self.roster.own.relay_only = relay_only || self.join.relay_only;
+        self.roster.locate(now, Whereabouts { observed, offered: self.join.offered.clone() });
+        self.roster.await_absent(now + Duration::from_millis(grace_ms.into()));
+        let claim = Some(Claim { ticket: ticket.clone(), live: true });
+        (std::mem::replace(&mut self.join.claim, claim) != self.join.claim)
+            .then(|| Ticket::new(&self.identity, ticket))
+    }
+}

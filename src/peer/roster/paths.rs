@@ -1,0 +1,157 @@
+//! The traffic to and from all other members: messages, and the probes that they share a budget for.
+
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use super::{Key, Roster};
+use crate::drops::Dropped;
+use crate::peer::direct::Arrived;
+use crate::peer::keepalive::Pace;
+use crate::peer::output::Output;
+use crate::peer::remote::Presence;
+use crate::peer::{LeaveReason, Via};
+use crate::wire::{Frame, Header, MAX_DATAGRAM, MemberId, Seat, SlotSet, frames};
+
+/// A pass over all paths waits this long for each of them, so that a large room is served in a few
+/// passes a second and not in one for every deadline.
+const PASS_SPACING: Duration = Duration::from_micros(100);
+
+impl Roster {
+    /// Sends the parcel to those of these members, or of all, that a direct path reaches. Gives the
+    /// slots of those who need the relay.
+    pub fn send_directly(
+        &mut self,
+        now: Instant,
+        to: Option<&[MemberId]>,
+        parcel: &[u8],
+        out: &mut Output,
+    ) -> SlotSet {
+        let Some(ids) = to else {
+            return (0..self.remotes.capacity())
+                .filter_map(|key| self.send_to(now, key, parcel, out))
+                .collect();
+        };
+        let mut keys: Vec<_> = ids.iter().filter_map(|id| self.by_id.get(id).copied()).collect();
+        out.drops.add(Dropped::RecipientGone, (ids.len() - keys.len()) as u64);
+        keys.sort_unstable();
+        keys.dedup();
+        keys.into_iter().filter_map(|key| self.send_to(now, key, parcel, out)).collect()
+    }
+
+    /// Gives the member's slot if the relay should carry the parcel, instead or as well.
+    fn send_to(&mut self, now: Instant, key: Key, parcel: &[u8], out: &mut Output) -> Option<u8> {
+        let pace = Pace::new(self.len());
+        let remote = self.remotes.get_mut(key)?;
+        let slot = (remote.presence == Presence::Seated).then_some(remote.profile.seat.slot);
+        if let Some(direct) = &mut remote.direct
+            && direct.send(now, pace, parcel, out)
+        {
+            let (confirmed, deadline) = (direct.prober.is_confirmed(), direct.prober.deadline());
+            self.wake(key, deadline);
+            return slot.filter(|_| !confirmed);
+        }
+        out.drops.add(Dropped::RecipientGone, slot.is_none().into());
+        slot
+    }
+
+    pub fn handle_relayed(&mut self, now: Instant, from: Seat, parcel: &[u8], out: &mut Output) {
+        match self
+            .seated(from.slot)
+            .map(|key| &mut self.remotes[key])
+            .filter(|remote| remote.profile.seat == from)
+        {
+            Some(remote) => remote.deliver(Via::Relay, parcel, out),
+            None => self.held.push(now, from, parcel, &mut out.drops),
+        }
+    }
+
+    /// Only a datagram under the key of a member on the roster has any effect.
+    pub fn handle_direct(
+        &mut self,
+        now: Instant,
+        source: SocketAddr,
+        datagram: &mut [u8],
+        out: &mut Output,
+    ) -> Result<(), Dropped> {
+        let header = Header::decode(datagram)?;
+        let full_size = datagram.len() == MAX_DATAGRAM;
+        let key = *self.by_path_id.get(&header.id).ok_or(Dropped::UnknownId)?;
+        let direct = self.remotes[key].direct.as_mut().expect("a path id has its keys");
+        let opened = direct.opener.open(header, datagram)?;
+
+        for frame in frames(opened.frames) {
+            let remote = &mut self.remotes[key];
+            let relayed_rtt = remote.relayed_rtt(&self.own);
+            let direct = remote.direct.as_mut().expect("it still has its keys");
+            match frame? {
+                Frame::Direct { parcel } => {
+                    direct.hearing.message(now);
+                    remote.deliver(Via::Direct, parcel, out);
+                }
+                Frame::Probe(probe) => {
+                    let (before, arrived) = (direct.echo(), Arrived { probe, source, full_size });
+                    direct.handle_probe((now, self.clock), arrived, relayed_rtt, &mut self.random);
+                    self.hearing_changed |= direct.echo() != before;
+                    self.wants_server_rtt |= direct.detour.is_undecided();
+                    let deadline = direct
+                        .hearing
+                        .deadline()
+                        .into_iter()
+                        .fold(direct.prober.deadline(), Instant::min);
+                    self.wake(key, deadline);
+                }
+                Frame::Padding(_) => {}
+                _ => out.drops.count(Dropped::Unexpected),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.due.map(|due| due.max(self.last_pass + PASS_SPACING * self.len() as u32))
+    }
+
+    /// Lets evidence and absent members expire, and sends the probes that are due.
+    pub fn advance(&mut self, now: Instant, out: &mut Output) {
+        self.held.expire(now, &mut out.drops);
+        if self.deadline().is_none_or(|deadline| deadline > now) {
+            return;
+        }
+        (self.last_pass, self.due) = (now, None);
+        let (first, count) = (self.next_searcher, self.remotes.capacity());
+        for key in (first..count).chain(0..first) {
+            let Some(remote) = self.remotes.get_mut(key) else { continue };
+            let gone_at = if let Presence::Absent(until) = remote.presence { until } else { None };
+            if gone_at.is_some_and(|gone_at| gone_at <= now) {
+                let id = remote.profile.id;
+                self.remove(id, LeaveReason::TimedOut, out);
+                continue;
+            }
+            if remote.due.take_if(|due| *due <= now).is_some() {
+                self.serve(now, key, out);
+            }
+            self.due = [self.due, gone_at, self.remotes[key].due].into_iter().flatten().min();
+        }
+    }
+
+    /// Searches take turns at what the keepalives leave of the budget.
+    fn serve(&mut self, now: Instant, key: Key, out: &mut Output) {
+        let (pace, remote) = (Pace::new(self.len()), &mut self.remotes[key]);
+        let Some(direct) = &mut remote.direct else { return };
+        let before = direct.echo();
+        direct.hearing.expire(now);
+        self.hearing_changed |= direct.echo() != before;
+
+        let searching = direct.prober.address().is_none();
+        let allowed_at = self.budget.available_at(now, searching);
+        if direct.prober.deadline().max(allowed_at) <= now {
+            direct.probe((now, self.clock), pace, &mut self.budget, out);
+            if searching {
+                self.next_searcher = key + 1;
+            }
+        }
+        let probing = direct.prober.deadline().max(allowed_at);
+        remote.due = Some(direct.hearing.deadline().into_iter().fold(probing, Instant::min));
+        remote.announce_path(&self.own, out);
+    }
+}

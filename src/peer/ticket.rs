@@ -1,0 +1,58 @@
+//! What a game saves to get its place back after a crash.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::Error;
+use crate::crypto::KeyPair;
+
+/// Begins the text form, and names its version.
+const PREFIX: &str = "pinhole-ticket-1:";
+
+/// A member's place in a room, and the key that proves it its own.
+///
+/// Save the latest one, as the text that `to_string` gives, and pass it to
+/// [`Options::ticket`](crate::Options::ticket) after a crash. It is good for at least ten minutes,
+/// for the same room and name. Keep it secret: whoever has it can take the member's place.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Ticket {
+    identity: [u8; 32],
+    /// The server's part, which only the server understands.
+    voucher: Vec<u8>,
+}
+
+impl Ticket {
+    pub(super) fn new(identity: &KeyPair, voucher: Vec<u8>) -> Ticket {
+        Ticket { identity: *identity.private(), voucher }
+    }
+
+    pub(super) fn into_parts(self) -> (KeyPair, Vec<u8>) {
+        (KeyPair::new(self.identity), self.voucher)
+    }
+}
+
+impl fmt::Display for Ticket {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{PREFIX}{}{}", hex::encode(self.identity), hex::encode(&self.voucher))
+    }
+}
+
+impl FromStr for Ticket {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Ticket, Error> {
+        let digits = text.trim_start_matches('\u{feff}').trim().strip_prefix(PREFIX);
+        let bytes = digits.and_then(|digits| hex::decode(digits).ok()).ok_or(Error::NotATicket)?;
+        let parts =
+            bytes.split_first_chunk().filter(|(_, voucher)| voucher.len() <= usize::from(u8::MAX));
+        parts
+            .map(|(&identity, voucher)| Ticket { identity, voucher: voucher.into() })
+            .ok_or(Error::NotATicket)
+    }
+}
+
+impl fmt::Debug for Ticket {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Ticket").finish_non_exhaustive()
+    }
+}

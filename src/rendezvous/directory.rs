@@ -1,0 +1,111 @@
+//! The rooms of a server, found by name or by id, and spread over its shards.
+
+use std::collections::HashMap;
+
+use slab::Slab;
+
+use super::room::{Origin, Room};
+use crate::handoff::RoomIndex;
+use crate::wire::Name;
+
+pub(super) struct Directory {
+    rooms: Slab<Room>,
+    /// Strangers choose the names, hence the standard library's keyed hasher. A restored room whose
+    /// name another has taken is missing here, and is reached only by its tickets.
+    by_name: HashMap<Name, RoomIndex>,
+    by_id: HashMap<u64, RoomIndex>,
+    /// For each shard, its members and rooms added up.
+    load: Vec<usize>,
+}
+
+impl Directory {
+    pub fn new(shards: usize) -> Directory {
+        Directory {
+            rooms: Slab::new(),
+            by_name: HashMap::new(),
+            by_id: HashMap::new(),
+            load: vec![0; shards],
+        }
+    }
+
+    pub fn shards(&self) -> usize {
+        self.load.len()
+    }
+
+    pub fn named(&self, name: &str) -> Option<RoomIndex> {
+        self.by_name.get(name).copied()
+    }
+
+    pub fn with_id(&self, id: u64) -> Option<RoomIndex> {
+        self.by_id.get(&id).copied()
+    }
+
+    pub fn rooms(&self) -> impl Iterator<Item = &Room> {
+        self.rooms.iter().map(|(_, room)| room)
+    }
+
+    /// Every `step`th room from `first` on.
+    pub fn every(&self, first: usize, step: usize) -> Vec<RoomIndex> {
+        let indexes = (first..self.rooms.capacity()).step_by(step);
+        indexes
+            .filter(|&index| self.rooms.contains(index))
+            .map(|index| index as RoomIndex)
+            .collect()
+    }
+
+    /// An empty room on the least loaded shard. The caller must seat someone in it.
+    pub fn create(&mut self, name: &Name, id: u64, origin: Origin) -> RoomIndex {
+        let shard =
+            (0..self.shards()).min_by_key(|&shard| self.load[shard]).expect("there is a shard");
+        self.load[shard] += 1;
+        let index = self.rooms.insert(Room::new(name.clone(), id, origin, shard)) as RoomIndex;
+        self.by_name.entry(name.clone()).or_insert(index);
+        self.by_id.insert(id, index);
+        index
+    }
+
+    /// Makes a room that newcomers have opened into the earlier room that they meant to join.
+    pub fn restore_as(&mut self, index: RoomIndex, id: u64) {
+        let room = &mut self.rooms[index as usize];
+        self.by_id.remove(&room.id);
+        self.by_id.insert(id, index);
+        (room.id, room.origin) = (id, Origin::Restored);
+        room.renew_tickets();
+    }
+
+    pub fn member_added(&mut self, index: RoomIndex) {
+        self.load[self.rooms[index as usize].shard] += 1;
+    }
+
+    pub fn member_removed(&mut self, index: RoomIndex) {
+        self.load[self.rooms[index as usize].shard] -= 1;
+    }
+
+    /// Says whether the room was empty, and is now gone.
+    pub fn remove_if_empty(&mut self, index: RoomIndex) -> bool {
+        if self[index].members().next().is_some() {
+            return false;
+        }
+        let room = self.rooms.remove(index as usize);
+        self.load[room.shard] -= 1;
+        self.by_id.remove(&room.id);
+        if self.named(room.name.as_str()) == Some(index) {
+            self.by_name.remove(&room.name);
+        }
+        true
+    }
+}
+
+impl std::ops::Index<RoomIndex> for Directory {
+    type Output = Room;
+
+    fn index(&self, index: RoomIndex) -> &Room {
+        &self.rooms[index as usize]
+    }
+}
+
+impl std::ops::IndexMut<RoomIndex> for Directory {
+    fn index_mut(&mut self, index: RoomIndex) -> &mut Room {
+        &mut self.rooms[index as usize]
+    }
+}

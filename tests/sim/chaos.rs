@@ -1,0 +1,128 @@
+//! Every fault at once, in a thousand seeded matches.
+//!
+//! The world checks all along that no message arrives twice or under a wrong id.
+
+use std::time::Duration;
+
+use pinhole::Options;
+use pinhole::rendezvous::Rules;
+
+use crate::world::*;
+
+/// Ten messages a second are the slowest that count as a stream.
+const PERIOD: Duration = ms(100);
+
+/// Nobody is away for longer than this, so any leave is a false one.
+const STORM: Duration = Duration::from_secs(25);
+
+fn weather(dice: &mut Dice, delay_ms: u64) -> Weather {
+    Weather {
+        jitter: dice.up_to(ms(50)),
+        loss: dice.pick(&[0.0, 0.01, 0.1]),
+        bursts: dice.pick(&[0.0, 0.01, 0.03]),
+        duplication: dice.pick(&[0.0, 0.05]),
+        reordering: dice.pick(&[0.0, 0.05]),
+        ..Weather::calm(delay_ms)
+    }
+}
+
+fn any_site(world: &mut World) -> usize {
+    let kind = world.dice.pick(&Nat::ALL);
+    let site = match world.dice.chance(0.15) {
+        true => {
+            let carrier = world.site(Nat::PortRestricted);
+            world.site_behind(carrier, Nat::LinuxDefault)
+        }
+        false => world.site(kind),
+    };
+    world.sites[site].timeout = world.dice.pick(&[secs(10), secs(30)]);
+    site
+}
+
+fn strike(world: &mut World) {
+    let present: Vec<_> = (0..world.players.len()).filter(|&id| world.is_in_room(id)).collect();
+    let (player, other) = (world.dice.pick(&present), world.dice.pick(&present));
+    match world.dice.within(0..13) {
+        0 => world.cut(player, other),
+        1 => _ = world.size_limits.insert((player, other), 1000),
+        2 => _ = world.path_loss.insert((player, other), 1.0 / 3.0),
+        3 => world.rebind(player),
+        4 => {
+            let site = any_site(world);
+            world.move_to(player, site);
+        }
+        5 => _ = world.offline.insert(player),
+        6 => _ = world.suspended.insert(player),
+        7 => world.kill_server(),
+        8 => {
+            let shards = world.dice.within(1..4);
+            world.start_server(shards, Rules::default());
+        }
+        9 => world.sites[world.players[player].site].udp_limit = world.dice.pick(&[0, 1000]),
+        10 if present.len() > 1 && world.server.is_some() => {
+            world.crash(player);
+            world.start_again(player);
+        }
+        _ => heal(world, player),
+    }
+}
+
+fn heal(world: &mut World, player: PlayerId) {
+    world.size_limits.retain(|&(from, _), _| from != player);
+    world.path_loss.retain(|&(from, _), _| from != player);
+    world.sites[world.players[player].site].udp_limit = usize::MAX;
+    world.offline.remove(&player);
+    if world.players[player].gone_at.is_none() {
+        world.wake(player);
+    }
+}
+
+fn play(seed: u64) {
+    let mut world = World::new(seed);
+    let delays = [(); 2].map(|()| world.dice.pick(&[1, 20, 60, 150]));
+    (world.link_weather, world.path_weather) = (Weather::calm(delays[0]), Weather::calm(delays[1]));
+    let mut site = any_site(&mut world);
+    let size = world.dice.within(2..6);
+    for index in 0..size {
+        let stack = world.dice.pick(&[Stack::V4, Stack::V4, Stack::Both, Stack::V6]);
+        let options = Options::room(ROOM).relay_only(world.dice.chance(0.1));
+        world.join_with(site, stack, &format!("p{index}"), options);
+        if !world.dice.chance(0.2) {
+            site = any_site(&mut world);
+        }
+    }
+    world.chatter(secs(2), PERIOD);
+
+    (world.link_weather, world.path_weather) =
+        (weather(&mut world.dice, delays[0]), weather(&mut world.dice, delays[1]));
+    let calm_at = world.now + STORM;
+    while world.now < calm_at {
+        strike(&mut world);
+        let pause = world.dice.up_to(secs(3)).min(calm_at - world.now);
+        world.chatter(pause, PERIOD);
+    }
+
+    (0..world.players.len()).for_each(|player| heal(&mut world, player));
+    if world.server.is_none() {
+        world.start_server(2, Rules::default());
+    }
+    (world.link_weather, world.path_weather) = (Weather::calm(delays[0]), Weather::calm(delays[1]));
+    world.chatter(secs(8), PERIOD);
+    world.forgive();
+    // Long enough for anyone who is wrongly thought absent to be given up on.
+    world.chatter(secs(2), PERIOD);
+    world.chatter(secs(40), secs(2));
+    world.run(secs(1));
+
+    world.assert_nobody_left();
+    world.assert_all_delivered();
+    let mut present = (0..world.players.len()).filter(|&id| world.is_in_room(id));
+    assert_eq!(present.clone().count(), size);
+    assert!(present.all(|id| world.players[id].known.len() == size - 1));
+    assert_eq!(world.relayed_by_server(), world.relayed_by_senders());
+}
+
+#[test]
+fn nobody_is_lost_and_every_path_delivers_once_the_faults_stop() {
+    for_seeds(1000, play);
+}

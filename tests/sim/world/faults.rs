@@ -1,0 +1,68 @@
+//! What goes wrong in mid-match.
+
+use std::time::Duration;
+
+use pinhole::rendezvous::Rules;
+use pinhole::{Event, Member, Options};
+
+use super::{PlayerId, ROOM, Server, World};
+
+impl World {
+    /// Stops datagrams from one player directly to another.
+    pub fn cut(&mut self, from: PlayerId, to: PlayerId) {
+        self.size_limits.insert((from, to), 0);
+    }
+
+    /// The player's router forgets everything, and gives out other ports from now on.
+    pub fn rebind(&mut self, id: PlayerId) {
+        self.sites[self.players[id].site].forget(&mut self.dice);
+        self.players[id].stream = None;
+    }
+
+    /// The player's host goes to another network, where it has another address and no IPv6.
+    pub fn move_to(&mut self, id: PlayerId, site: usize) {
+        self.sockets.retain(|_, owner| *owner != id);
+        let address = self.plug_in(id, site, self.players[id].address.port());
+        let player = &mut self.players[id];
+        (player.site, player.address, player.has_ipv4, player.ipv6, player.stream) =
+            (site, address, true, None, None);
+        self.act(id, |member, now| member.set_own_addresses(now, &[address]));
+    }
+
+    pub fn wake(&mut self, id: PlayerId) {
+        self.suspended.remove(&id);
+        self.act(id, Member::advance);
+    }
+
+    pub fn kill_server(&mut self) {
+        self.server = None;
+        self.players.iter_mut().for_each(|player| player.stream = None);
+    }
+
+    /// A new process with the same key.
+    pub fn start_server(&mut self, shards: usize, rules: Rules) {
+        self.kill_server();
+        let wall =
+            std::time::UNIX_EPOCH + Duration::from_secs(1_800_000_000) + (self.now - self.started);
+        self.server = Some(Server::new((self.now, wall), shards, rules, self.dice.0.fork()));
+    }
+
+    /// The player's game dies without a word.
+    pub fn crash(&mut self, id: PlayerId) {
+        self.suspended.insert(id);
+        self.players[id].gone_at = Some(self.now);
+    }
+
+    /// A new process starts on the player's site, with the last ticket that the player was given.
+    pub fn start_again(&mut self, id: PlayerId) -> PlayerId {
+        let saved = self.players[id].events.iter().rev().find_map(|(_, event)| match event {
+            Event::Ticket { ticket, .. } => Some(ticket.to_string()),
+            _ => None,
+        });
+        // It is patient, in case the server or the network is away just now.
+        let options = Options::room(ROOM)
+            .join_timeout(Duration::from_secs(60))
+            .ticket(saved.expect("it has a ticket").parse().unwrap());
+        self.join_at(self.players[id].site, &self.names[id].clone(), options)
+    }
+}
