@@ -1,7 +1,7 @@
 //! Stateless proof that a client receives at the address it sends from.
 
 use std::net::{IpAddr, SocketAddr};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ring::hmac;
 use subtle::ConstantTimeEq;
@@ -12,33 +12,35 @@ use crate::wire::{Attempt, COOKIE_LEN, Cookie};
 /// short to stockpile.
 const PERIOD: Duration = Duration::from_secs(10);
 
-/// Makes and checks cookies.
+/// Makes and checks cookies. Times are given as how long its owner has been running.
 pub struct CookieJar {
     key: hmac::Key,
-    origin: Instant,
 }
 
 impl CookieJar {
     /// A jar with a secret that nothing else uses.
-    pub fn new(secret: [u8; 32], now: Instant) -> CookieJar {
-        CookieJar { key: hmac::Key::new(hmac::HMAC_SHA256, &secret), origin: now }
+    pub fn new(secret: [u8; 32]) -> CookieJar {
+        CookieJar { key: hmac::Key::new(hmac::HMAC_SHA256, &secret) }
     }
 
     /// The cookie for one attempt from one address.
-    pub fn make(&self, now: Instant, from: SocketAddr, attempt: Attempt) -> Cookie {
-        self.in_period(self.period(now), from, attempt)
+    pub fn make(&self, uptime: Duration, from: SocketAddr, attempt: Attempt) -> Cookie {
+        self.in_period(period(uptime), from, attempt)
     }
 
-    /// Whether this jar made the cookie lately, for this attempt and address.
-    pub fn check(&self, now: Instant, from: SocketAddr, attempt: Attempt, cookie: &Cookie) -> bool {
-        let current = self.period(now);
-        [current, current.wrapping_sub(1)]
-            .into_iter()
-            .any(|period| self.in_period(period, from, attempt).ct_eq(cookie).into())
-    }
-
-    fn period(&self, now: Instant) -> u64 {
-        now.duration_since(self.origin).as_secs() / PERIOD.as_secs()
+    /// Whether this jar made the cookie lately, for this attempt and address. Where space
+    /// is short, its first bytes may stand for it.
+    pub fn check(
+        &self,
+        uptime: Duration,
+        from: SocketAddr,
+        attempt: Attempt,
+        cookie: &[u8],
+    ) -> bool {
+        let current = period(uptime);
+        [current, current.wrapping_sub(1)].into_iter().any(|period| {
+            self.in_period(period, from, attempt)[..cookie.len()].ct_eq(cookie).into()
+        })
     }
 
     fn in_period(&self, period: u64, from: SocketAddr, attempt: Attempt) -> Cookie {
@@ -55,14 +57,18 @@ impl CookieJar {
     }
 }
 
+fn period(uptime: Duration) -> u64 {
+    uptime.as_secs() / PERIOD.as_secs()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn a_cookie_is_good_for_one_address_and_attempt_and_not_for_long() {
-        let start = Instant::now();
-        let jar = CookieJar::new([1; 32], start);
+        let start = Duration::ZERO;
+        let jar = CookieJar::new([1; 32]);
         let address = "192.0.2.1:5".parse().unwrap();
         let cookie = jar.make(start + PERIOD / 2, address, 9);
 
@@ -71,6 +77,6 @@ mod tests {
         assert!(!jar.check(start, address, 8, &cookie));
         assert!(!jar.check(start, "192.0.2.1:6".parse().unwrap(), 9, &cookie));
         assert!(!jar.check(start, "192.0.2.2:5".parse().unwrap(), 9, &cookie));
-        assert!(!CookieJar::new([2; 32], start).check(start, address, 9, &cookie));
+        assert!(!CookieJar::new([2; 32]).check(start, address, 9, &cookie));
     }
 }

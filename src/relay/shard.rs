@@ -8,7 +8,7 @@ use super::allowance::{Allowance, RoomRate};
 use super::link::Link;
 use super::outbox::{Batch, Outbox};
 use super::room::{Place, Room};
-use crate::crypto::{OpenError, Random};
+use crate::crypto::{CookieJar, OpenError, Random};
 use crate::drops::{Dropped, Drops, screen};
 use crate::handoff::{Command, Endpoint, MEMBER_TIMEOUT, NewLink, Notice, TICK};
 use crate::wire::{
@@ -58,7 +58,8 @@ pub struct Shard {
     /// Nanoseconds since the shard started.
     now: u64,
     resets: Allowance,
-    random: Random,
+    /// Challenges are cookies, so a member can be challenged on several ways at once.
+    challenges: CookieJar,
     /// The server chooses the ids, so the fast unkeyed hasher is safe.
     places: HashMap<LinkId, Place>,
     rooms: Vec<Room>,
@@ -69,13 +70,13 @@ pub struct Shard {
 
 impl Shard {
     /// An empty shard with this index, counted from 0.
-    pub fn new(index: usize, room_rate: RoomRate, random: Random) -> Shard {
+    pub fn new(index: usize, room_rate: RoomRate, mut random: Random) -> Shard {
         Shard {
             index,
             room_rate,
             now: 0,
             resets: Allowance::default(),
-            random,
+            challenges: CookieJar::new(random.bytes()),
             places: HashMap::new(),
             rooms: Vec::new(),
             outbox: Outbox::new(),
@@ -128,7 +129,8 @@ impl Shard {
             Err(error) => return Err(error.into()),
         };
         link.silent_ticks = 0;
-        let (sender, mut proven, mut ping) = (link.seat, link.endpoint == *from, None);
+        let (sender, mut proven) = (link.seat, link.endpoint == *from);
+        let (mut ping, mut responded) = (None, false);
 
         for frame in frames(opened.frames) {
             match frame? {
@@ -141,10 +143,14 @@ impl Shard {
                     self.fan_out(place, sender, recipients, parcel);
                 }
                 Frame::Ping(stamp) => ping = Some(stamp),
-                Frame::Response(number) => {
-                    let link = self.link(place);
-                    link.respond(from, number);
-                    proven = link.endpoint == *from;
+                // One guess for each datagram.
+                Frame::Response(number)
+                    if opened.newest && !std::mem::replace(&mut responded, true) =>
+                {
+                    let (uptime, subject) = (Duration::from_nanos(self.now), challenged(id, from));
+                    if self.challenges.check(uptime, from.remote, subject, &number.to_be_bytes()) {
+                        (self.link(place).endpoint, proven) = (*from, true);
+                    }
                 }
                 // A report tells the others where its sender is, so it waits for the proof.
                 Frame::Report(_) if !proven => self.stats.drops.count(Dropped::Unproven),
@@ -158,7 +164,7 @@ impl Shard {
                     self.notify(id, Notice::UpdateAck { number, parts });
                 }
                 Frame::Close { .. } => self.notify(id, Notice::Gone(CloseCode::LEFT)),
-                Frame::Padding(_) => {}
+                Frame::Padding(_) | Frame::Response(_) => {}
                 _ => self.stats.drops.count(Dropped::Unexpected),
             }
         }
@@ -191,7 +197,12 @@ impl Shard {
     #[cold]
     fn challenge(&mut self, place: Place, to: &Endpoint, received_len: usize) {
         let link = self.rooms[place.room as usize].link(place.slot).expect("the link is seated");
-        let challenge = Frame::challenge(link.challenge(to, &mut self.random));
+        let [a, b, c, d, ..] = self.challenges.make(
+            Duration::from_nanos(self.now),
+            to.remote,
+            challenged(link.id, to),
+        );
+        let challenge = Frame::challenge(u32::from_be_bytes([a, b, c, d]));
         let frames_len = answer_len(&challenge, received_len);
         if HEADER_LEN + frames_len + TAG_LEN <= received_len {
             let datagram = self.outbox.single(to, HEADER_LEN + frames_len + TAG_LEN);
@@ -340,6 +351,11 @@ impl Shard {
     pub fn stats(&self) -> ShardStats {
         ShardStats { members: self.places.len(), ..self.stats }
     }
+}
+
+/// Keeps a challenge to one link, and a WebSocket's apart from that of the UDP port of its number.
+fn challenged(link: LinkId, at: &Endpoint) -> u64 {
+    u64::from(link.0) << 32 | u64::from(at.stream.map_or(0, |stream| stream.get()))
 }
 
 fn answer_len(frame: &[u8], received_len: usize) -> usize {

@@ -53,6 +53,7 @@ pub(super) struct Gate {
     pub drops: Drops,
     key: KeyPair,
     cookies: CookieJar,
+    started: Instant,
     random: Random,
     /// Strangers choose the keys, hence the standard library's keyed hasher.
     handshakes: HashMap<HandshakeId, Progress>,
@@ -66,7 +67,8 @@ impl Gate {
         Gate {
             drops: Drops::default(),
             key,
-            cookies: CookieJar::new(random.bytes(), now),
+            cookies: CookieJar::new(random.bytes()),
+            started: now,
             random,
             handshakes: HashMap::new(),
             unfinished: BTreeSet::new(),
@@ -116,8 +118,8 @@ impl Gate {
         cookie: &Cookie,
         len: usize,
     ) -> Option<Vec<u8>> {
-        (!self.cookies.check(now, from, attempt, cookie)).then(|| {
-            let cookie = self.cookies.make(now, from, attempt);
+        (!self.cookies.check(now - self.started, from, attempt, cookie)).then(|| {
+            let cookie = self.cookies.make(now - self.started, from, attempt);
             let mut retry = Handshake::Retry { cookie, observed: from }.encode(attempt);
             if len > MIN_HELLO {
                 retry.resize(len, 0);

@@ -166,7 +166,8 @@ mod tests {
 
     #[test]
     fn a_busy_shard_pauses_briefly_and_longer_only_for_bundles() {
-        let pause = |copies, most| offer(180_000, copies, Duration::from_millis(10), most).longest_pause;
+        let pause =
+            |copies, most| offer(180_000, copies, Duration::from_millis(10), most).longest_pause;
         assert!((Duration::from_micros(1)..SHORTEST_TURN).contains(&pause(1, MAX_PAUSE)));
         assert_eq!(pause(2, MAX_PAUSE), MAX_PAUSE);
         assert_eq!(pause(2, Duration::ZERO), Duration::ZERO);

@@ -26,6 +26,9 @@ impl Roster {
         parcel: &[u8],
         out: &mut Output,
     ) -> SlotSet {
+        if to.is_none() && self.own.relay_only && self.relay_to.len() == self.len() {
+            return self.relay_to;
+        }
         let Some(ids) = to else {
             return (0..self.remotes.capacity())
                 .filter_map(|key| self.send_to(now, key, parcel, out))
