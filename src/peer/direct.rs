@@ -119,6 +119,7 @@ impl Direct {
         budget: &mut Budget,
         out: &mut Output,
     ) {
+        self.hearing.pace = pace;
         for shot in self.prober.shots(now, pace, self.hearing.source()) {
             let probe = Frame::Probe(Probe {
                 token: shot.token,

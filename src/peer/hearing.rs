@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use super::evidence::{Evidence, Verdict};
+use super::keepalive::Pace;
 use crate::wire::{Echo, Probe, Token};
 
 /// Tokens remembered per sender. Past it the stalest one that is not in use makes way.
@@ -24,11 +25,19 @@ pub(super) struct Hearing {
     pub probation: bool,
     failed_at: Option<Instant>,
     origin: Instant,
+    /// The room's pace, which the sender shares.
+    pub pace: Pace,
 }
 
 impl Hearing {
     pub fn new(now: Instant) -> Hearing {
-        Hearing { evidence: Vec::new(), probation: false, failed_at: None, origin: now }
+        Hearing {
+            evidence: Vec::new(),
+            probation: false,
+            failed_at: None,
+            origin: now,
+            pace: Pace::new(0),
+        }
     }
 
     pub fn probe(&mut self, now: Instant, source: SocketAddr, probe: &Probe, full_size: bool) {
@@ -99,11 +108,11 @@ impl Hearing {
     /// The sort is stable, so the echoed token keeps its place among equals.
     fn choose(&mut self, before: Option<(Token, Duration)>) {
         self.evidence.sort_by_key(|evidence| Reverse(evidence.merit()));
-        if let (Some((token, patience)), Some(first)) = (before, self.evidence.first_mut())
-            && first.counts
-            && first.token != token
-        {
-            // It was only being surveyed, and now has to carry what the other did.
+        let Some(first) = self.evidence.first_mut().filter(|first| first.counts) else { return };
+        // Its last probe may have been a survey's or a search's, which asks for long patience. Now
+        // that messages will take it, it must be found dead as quickly as any path in use.
+        first.patience = first.patience.min(self.pace.patience() + self.pace.keepalive());
+        if let Some((_, patience)) = before.filter(|&(token, _)| token != first.token) {
             first.patience = first.patience.min(patience.max(SWITCH_PATIENCE));
             self.evidence.iter_mut().for_each(Evidence::start_afresh);
         }
