@@ -42,6 +42,8 @@ fn bad_datagrams_are_counted_and_forwarding_goes_on() {
         }
         let mut refusal = [0; 200];
         let len = stranger.recv(&mut refusal).unwrap();
+        assert_eq!(refusal[..len], pinhole::wire::LinkId(1 << 24).reset());
+        let len = stranger.recv(&mut refusal).unwrap();
         assert_eq!(
             Handshake::decode(&refusal[..len]),
             Ok((7, Handshake::Versions { lowest: 1, highest: 1 }))

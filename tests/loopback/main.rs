@@ -5,7 +5,9 @@
 
 mod allocation;
 mod client;
+mod coming_back;
 mod drivers;
 mod join;
 mod serve;
 mod support;
+mod websocket;

@@ -249,3 +249,25 @@ fn a_server_can_make_everyone_relay_only_also_across_a_restart() {
     assert_eq!(world.relayed_by_senders(), [].into());
     world.assert_nobody_left();
 }
+
+#[test]
+fn more_members_than_there_is_room_for_handshakes_all_come_back() {
+    let mut world = World::new(0);
+    for index in 0..3000 {
+        let site = world.site(Nat::Public);
+        world.join_at(
+            site,
+            &format!("p{index}"),
+            Options::room(format!("room {}", index / 4)).relay_only(true),
+        );
+    }
+    world.run(secs(2));
+    world.start_server(3, Rules::default());
+    (0..3000).for_each(|player| _ = world.broadcast(player, 20));
+    world.run(secs(2));
+
+    assert!(world.server().drops().get(pinhole::drops::Dropped::HandshakesFull) > 0);
+    assert_eq!(world.server().total(|stats| stats.members as u64), 3000);
+    assert_eq!(world.server().rendezvous.rooms().len(), 750);
+    world.assert_nobody_left();
+}

@@ -1,0 +1,143 @@
+//! Members who come by WebSocket, beside those who come by UDP.
+
+use std::net::TcpStream;
+use std::time::Instant;
+
+use pinhole::server::Server;
+use pinhole::{Client, Error, Event, Member};
+use tungstenite::{Message, WebSocket};
+
+use crate::support::*;
+
+fn url(server: &Server) -> String {
+    format!("ws://{}/any/path", address(server))
+}
+
+/// A member that is driven by hand, so that a thousand need no threads and one can stall.
+struct Streamer {
+    socket: WebSocket<TcpStream>,
+    member: Member,
+}
+
+impl Streamer {
+    fn join(server: &Server, room: &str, name: &str) -> Streamer {
+        let connection = TcpStream::connect(server.addresses()[0]).unwrap();
+        connection.set_nodelay(true).unwrap();
+        connection.set_read_timeout(Some(PATIENCE)).unwrap();
+        let config = tungstenite::protocol::WebSocketConfig::default().read_buffer_size(4096);
+        let (socket, _) =
+            tungstenite::client::client_with_config(url(server), connection, Some(config)).unwrap();
+        let member = Member::new(
+            Instant::now(),
+            &server.addresses(),
+            &[],
+            &options(room, name).relay_only(true),
+        );
+        let mut streamer = Streamer { socket, member: member.unwrap() };
+        streamer.run_until(|member| member.id().is_some());
+        streamer
+    }
+
+    fn run_until(&mut self, mut done: impl FnMut(&mut Member) -> bool) {
+        loop {
+            while let Some(transmit) = self.member.poll_transmit() {
+                self.socket.send(Message::binary(transmit.bytes)).unwrap();
+            }
+            if done(&mut self.member) {
+                return;
+            }
+            let mut message = self.socket.read().unwrap().into_data().to_vec();
+            self.member.handle_websocket(Instant::now(), &mut message);
+        }
+    }
+
+    fn next_message(&mut self) -> Vec<u8> {
+        let mut found = None;
+        self.run_until(|member| {
+            let mut events = std::iter::from_fn(|| member.poll_event());
+            found = events.find_map(|event| {
+                if let Event::Message { data, .. } = event { Some(data) } else { None }
+            });
+            found.is_some()
+        });
+        found.unwrap()
+    }
+}
+
+#[test]
+fn a_client_given_a_url_shares_a_room_with_udp_members() {
+    let server = start_server(|_| ());
+    let [by_udp] = room_of(&server, "r", true);
+    let by_url = Client::join(&url(&server), options("r", "url")).unwrap();
+    by_url.broadcast(&[1; 1100]).unwrap();
+    assert_eq!(next_message(&by_udp), [1; 1100]);
+    by_udp.broadcast(b"back").unwrap();
+    assert_eq!(next_message(&by_url), b"back");
+
+    let transports: Vec<_> =
+        server.room("r").unwrap().members.iter().map(|member| member.transport).collect();
+    assert_eq!(transports, ["udp", "websocket"]);
+}
+
+#[test]
+fn a_url_that_does_not_work_is_named_with_the_cause() {
+    let server = start_server(|config| config.websocket = false);
+    let soon = options("r", "A").join_timeout(std::time::Duration::from_secs(1));
+    let error = Client::join(&url(&server), soon.clone()).unwrap_err();
+    assert!(
+        matches!(&error, Error::WebSocket(text) if text.contains("refused") && text.contains("/any/path")),
+        "{error}"
+    );
+    for bad in ["http://127.0.0.1", "ws://", "ws://127.0.0.1:70000"] {
+        assert!(
+            Client::join(bad, soon.clone()).unwrap_err().to_string().contains("wss://host/path"),
+            "{bad}"
+        );
+    }
+}
+
+#[test]
+fn a_thousand_websocket_members_exchange_messages() {
+    rlimit::increase_nofile_limit(u64::MAX).unwrap();
+    let server = start_server(|_| ());
+    let join = |index: usize| {
+        Streamer::join(&server, &format!("room {}", index / 8), &format!("p{index}"))
+    };
+    let mut members: Vec<_> = (0..1000).map(join).collect();
+    // Each update waits for the acknowledgement of the last.
+    members
+        .iter_mut()
+        .for_each(|streamer| streamer.run_until(|member| member.members().len() == 7));
+
+    for round in 0..5_u8 {
+        for streamer in &mut members {
+            streamer.member.broadcast(Instant::now(), &[round; 100]).unwrap();
+            streamer.run_until(|_| true);
+        }
+        for streamer in &mut members {
+            (0..7).for_each(|_| assert_eq!(streamer.next_message(), [round; 100]));
+        }
+    }
+}
+
+#[test]
+fn a_stalled_stream_drops_its_own_old_datagrams_and_holds_up_nobody() {
+    let server = start_server(|_| ());
+    let (mut stalled, mut reading) =
+        (Streamer::join(&server, "r", "stalled"), Streamer::join(&server, "r", "reading"));
+    let sender = Client::join(&address(&server), options("r", "sender").relay_only(true)).unwrap();
+    stalled.run_until(|member| member.members().len() == 2);
+
+    let message = |number: u16| [&number.to_be_bytes()[..], &[0; 1000]].concat();
+    for number in 0..3000 {
+        sender.broadcast(&message(number)).unwrap();
+        assert_eq!(reading.next_message(), message(number));
+    }
+    assert!(get_json(&server, "/stats")["drops"]["stream_backlog"].as_u64() > Some(1000));
+
+    sender.broadcast(b"latest").unwrap();
+    let older = std::iter::repeat_with(|| stalled.next_message())
+        .take_while(|data| data != b"latest")
+        .count();
+    assert!(older < 2000, "{older} old messages came first");
+}
