@@ -36,3 +36,16 @@ impl From<NewLink> for Link {
         }
     }
 }
+
+const CACHE_LINE: usize = 64;
+
+/// Starts to load a value into the cache. Between two messages of one member the kernel's work has
+/// usually pushed its link out, and loading the nine lines of a key one after another costs more
+/// than the cipher does.
+#[inline]
+pub(super) fn prefetch<T>(value: &T) {
+    let start = std::ptr::from_ref(value).cast::<u8>();
+    for offset in (0..size_of::<T>() + CACHE_LINE - 1).step_by(CACHE_LINE) {
+        branches::prefetch_read_data::<u8, 0>(start.wrapping_add(offset));
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU16;
 
-use super::link::Link;
+use super::link::{Link, prefetch};
 use super::room::{Place, Room};
 use crate::handoff::{Endpoint, Outgoing};
 use crate::wire::{HEADER_LEN, Kind, MAX_DATAGRAM, MAX_MEMBERS, TAG_LEN};
@@ -58,6 +58,7 @@ impl Outbox {
     #[inline]
     fn start(&mut self, place: Place, link: &mut Link) -> usize {
         self.seal(link);
+        prefetch(&link.sealer);
         self.entries.push(Entry { to: link.endpoint, len: HEADER_LEN, unsealed: Some(place) });
         link.open = NonZeroU16::new(self.entries.len() as u16);
         self.entries.len() - 1

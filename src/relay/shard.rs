@@ -5,7 +5,7 @@ use std::time::Duration;
 use hashbrown::HashMap;
 
 use super::allowance::{Allowance, RoomRate};
-use super::link::Link;
+use super::link::{Link, prefetch};
 use super::outbox::{Batch, Outbox};
 use super::room::{Place, Room};
 use crate::crypto::{CookieJar, OpenError, Random};
@@ -122,6 +122,9 @@ impl Shard {
             return Err(self.reset(from, id, Dropped::UnknownId));
         };
         let link = self.link(place);
+        prefetch(&link.endpoint);
+        prefetch(&link.routes);
+        prefetch(&link.opener);
         let opened = match link.opener.open(header, datagram) {
             Ok(opened) => opened,
             // After a restart, an old id may by chance be someone else's.
@@ -224,6 +227,9 @@ impl Shard {
             return self.stats.drops.count(Dropped::RoomRate);
         }
         self.stats.uploads += 1;
+        for slot in recipients {
+            room.link(slot).inspect(|recipient| prefetch(&recipient.endpoint));
+        }
         for slot in recipients {
             let Some(recipient) = room.link(slot) else { continue };
             let frame = self.outbox.reserve(Place { slot, ..place }, recipient, len);

@@ -25,7 +25,7 @@ const BUSY_DATAGRAMS: usize = 400;
 const WINDOW: Duration = Duration::from_millis(10);
 
 /// A busy shard's turns start at least this far apart, so that each wake-up serves many datagrams.
-const SHORTEST_TURN: Duration = Duration::from_micros(500);
+const SHORTEST_TURN: Duration = Duration::from_millis(1);
 
 /// Turns that take longer than this show a shard with no time to spare.
 const FULL_TURN: Duration = Duration::from_millis(2);
