@@ -11,7 +11,8 @@ use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
 use socket2::Socket;
 
-use super::envelope::{CONTROL_LEN, Envelope, NAME_LEN, empty_header, endpoint};
+use super::envelope::{CONTROL_LEN, NAME_LEN, empty_header, endpoint};
+use super::sender::Sender;
 use super::{Driver, RECEIVE_LEN, Waker};
 use crate::handoff::{Endpoint, Outgoing};
 
@@ -30,7 +31,7 @@ struct Buffer {
 
 /// See [`Driver`].
 pub struct MmsgDriver {
-    sockets: Vec<Socket>,
+    sender: Sender,
     poll: Poll,
     events: Events,
     /// Listeners that may have datagrams waiting. They take turns, a batch each.
@@ -42,9 +43,6 @@ pub struct MmsgDriver {
     unread: (u8, Range<usize>),
     /// How many headers the kernel has overwritten since they were set up.
     used: usize,
-    envelopes: Box<[Envelope]>,
-    sending: Vec<mmsghdr>,
-    send_failures: u64,
 }
 
 impl MmsgDriver {
@@ -62,16 +60,13 @@ impl MmsgDriver {
         Ok(MmsgDriver {
             events: Events::with_capacity(sockets.len() + 1),
             readable: (0..sockets.len()).map(|listener| listener as u8).collect(),
-            sockets,
+            sender: Sender::new(sockets),
             poll,
             buffers: vec![buffer; BATCH].into(),
             vectors: [libc::iovec { iov_base: std::ptr::null_mut(), iov_len: 0 }; BATCH].into(),
             received: [mmsghdr { msg_hdr: empty_header(), msg_len: 0 }; BATCH].into(),
             unread: (0, 0..0),
             used: BATCH,
-            envelopes: [Envelope::blank(); BATCH].into(),
-            sending: Vec::with_capacity(BATCH),
-            send_failures: 0,
         })
     }
 
@@ -87,7 +82,7 @@ impl MmsgDriver {
             header.msg_controllen = CONTROL_LEN as _;
         }
         let (fd, headers) =
-            (self.sockets[usize::from(listener)].as_raw_fd(), self.received.as_mut_ptr());
+            (self.sender.sockets[usize::from(listener)].as_raw_fd(), self.received.as_mut_ptr());
         // SAFETY: there are `BATCH` headers. Each points, with the right lengths, into boxes that
         // this driver owns and that nothing borrows during the call.
         let count = unsafe { libc::recvmmsg(fd, headers, BATCH as _, 0, std::ptr::null_mut()) };
@@ -101,21 +96,6 @@ impl MmsgDriver {
             Err(error) => return Err(error),
         };
         Ok(self.used)
-    }
-
-    /// Sends what `sending` holds. Its datagrams must still be where they were.
-    fn write_batch(&mut self, listener: u8) {
-        let mut rest = &mut self.sending[..];
-        while !rest.is_empty() {
-            let fd = self.sockets[usize::from(listener)].as_raw_fd();
-            // SAFETY: the headers point into `envelopes` and into datagrams that the caller of
-            // `send` keeps borrowed. The kernel writes only to the headers.
-            let sent = unsafe { libc::sendmmsg(fd, rest.as_mut_ptr(), rest.len() as _, 0) };
-            // The call stops at a failure. Skipping that datagram keeps it from starving the rest.
-            self.send_failures += u64::from(sent < 1);
-            rest = &mut rest[sent.max(1) as usize..];
-        }
-        self.sending.clear();
     }
 }
 
@@ -145,27 +125,11 @@ impl Driver for MmsgDriver {
         }
     }
 
-    fn send<'a>(&mut self, datagrams: impl Iterator<Item = Outgoing<'a>>) -> io::Result<()> {
-        self.sending.clear();
-        let mut listener = 0;
-        for datagram in datagrams {
-            if self.sending.len() == BATCH || datagram.to.listener != listener {
-                self.write_batch(listener);
-                listener = datagram.to.listener;
-            }
-            let msg_hdr = self.envelopes[self.sending.len()].address(datagram);
-            self.sending.push(mmsghdr { msg_hdr, msg_len: 0 });
-        }
-        self.write_batch(listener);
-        Ok(())
+    fn send<'a>(&mut self, datagrams: impl Iterator<Item = Outgoing<'a>>) -> u64 {
+        self.sender.send(datagrams)
     }
 
-    fn send_and_wait<'a>(
-        &mut self,
-        datagrams: impl Iterator<Item = Outgoing<'a>>,
-        timeout: Option<Duration>,
-    ) -> io::Result<()> {
-        self.send(datagrams)?;
+    fn wait(&mut self, timeout: Option<Duration>) -> io::Result<()> {
         let idle = self.readable.is_empty() && self.unread.1.is_empty();
         match self.poll.poll(&mut self.events, if idle { timeout } else { Some(Duration::ZERO) }) {
             Err(error) if error.kind() != ErrorKind::Interrupted => return Err(error),
@@ -177,9 +141,5 @@ impl Driver for MmsgDriver {
             }
         }
         Ok(())
-    }
-
-    fn take_send_failures(&mut self) -> u64 {
-        std::mem::take(&mut self.send_failures)
     }
 }

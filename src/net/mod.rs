@@ -8,6 +8,7 @@ mod buffer_ring;
 mod envelope;
 mod group;
 mod mmsg;
+mod sender;
 mod uring;
 mod waker;
 
@@ -38,17 +39,9 @@ pub trait Driver {
         handle: impl FnMut(&Endpoint, &mut [u8]) -> ControlFlow<()>,
     ) -> io::Result<()>;
 
-    /// Sends the datagrams. Never waits.
-    fn send<'a>(&mut self, datagrams: impl Iterator<Item = Outgoing<'a>>) -> io::Result<()>;
+    /// Sends the datagrams, and gives how many of them the kernel refused. Never waits.
+    fn send<'a>(&mut self, datagrams: impl Iterator<Item = Outgoing<'a>>) -> u64;
 
-    /// Sends the datagrams, then sleeps until there is something to receive, the [`Waker`] is
-    /// woken or the timeout passes. It is one call because io_uring does both in one system call.
-    fn send_and_wait<'a>(
-        &mut self,
-        datagrams: impl Iterator<Item = Outgoing<'a>>,
-        timeout: Option<Duration>,
-    ) -> io::Result<()>;
-
-    /// How many datagrams the kernel has refused to send since the last call.
-    fn take_send_failures(&mut self) -> u64;
+    /// Sleeps until there is something to receive, the [`Waker`] is woken or the timeout passes.
+    fn wait(&mut self, timeout: Option<Duration>) -> io::Result<()>;
 }

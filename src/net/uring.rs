@@ -6,23 +6,21 @@ use std::os::fd::AsRawFd;
 use std::time::Duration;
 
 use io_uring::types::{CancelBuilder, Fixed, RecvMsgOut, SubmitArgs, Timespec};
-use io_uring::{EnterFlags, IoUring, cqueue, opcode, squeue};
+use io_uring::{EnterFlags, IoUring, cqueue, opcode};
 use libc::msghdr;
 use socket2::Socket;
 
 use super::buffer_ring::{self, BUFFER_LEN, BUFFERS, BufferRing};
-use super::envelope::{CONTROL_LEN, Envelope, NAME_LEN, empty_header, endpoint};
+use super::envelope::{CONTROL_LEN, NAME_LEN, empty_header, endpoint};
+use super::sender::Sender;
 use super::{Driver, RECEIVE_LEN, Waker};
 use crate::handoff::{Endpoint, Outgoing};
 
-/// Sends in one system call.
-const SEND_BATCH: usize = 128;
+/// Room for restarting every receive, and the waker's poll, at once.
+const SUBMISSIONS: u32 = 128;
 
-/// Room for a batch of sends and for restarting every receive.
-const SUBMISSIONS: u32 = 512;
-
-/// Room for every buffer and for many failed sends. The kernel keeps what overflows.
-const COMPLETIONS: u32 = 4 * BUFFERS as u32;
+/// Room for every buffer, twice over. The kernel keeps what overflows.
+const COMPLETIONS: u32 = 2 * BUFFERS as u32;
 
 /// The kernel interrupts a multishot receive after about 32 datagrams, to be fair to others. A
 /// harvest this large therefore suggests that more are waiting.
@@ -32,18 +30,6 @@ const LIKELY_MORE: usize = 16;
 const PAYLOAD_OFFSET: usize = 16 + NAME_LEN + CONTROL_LEN;
 const _: () = assert!(PAYLOAD_OFFSET + RECEIVE_LEN <= BUFFER_LEN);
 
-/// The tag of a send. Every other request is tagged with its registered file: a listener's index,
-/// or one past the last for the waker.
-const SEND: u64 = u64::MAX;
-
-/// What a system call does after submitting.
-#[derive(Clone, Copy)]
-enum Then {
-    Return,
-    /// Runs the receives, until one completes or this time has passed.
-    Wait(Option<Duration>),
-}
-
 /// See [`Driver`]. It must stay on the thread that made it.
 pub struct UringDriver {
     ring: IoUring,
@@ -51,10 +37,10 @@ pub struct UringDriver {
     /// Tells the kernel how much of each buffer is name and control data.
     layout: Box<msghdr>,
     listeners: u32,
-    /// Files whose multishot request has ended, or not begun.
+    /// Registered files whose multishot request has ended, or not begun: a listener's index, or one
+    /// past the last for the waker. Each request is tagged with its file.
     unarmed: Vec<u32>,
-    sends: Box<[(Envelope, msghdr)]>,
-    send_failures: u64,
+    sender: Sender,
     /// The waker's completion has been taken off the queue since the last wait.
     woken: bool,
 }
@@ -67,7 +53,6 @@ impl UringDriver {
         let ring = IoUring::builder()
             .setup_single_issuer()
             .setup_defer_taskrun()
-            .setup_submit_all()
             .setup_cqsize(COMPLETIONS)
             .build(SUBMISSIONS)?;
         let files: Vec<_> =
@@ -83,17 +68,16 @@ impl UringDriver {
             layout,
             listeners: sockets.len() as u32,
             unarmed: (0..files.len() as u32).collect(),
-            sends: [(Envelope::blank(), empty_header()); SEND_BATCH].into(),
-            send_failures: 0,
+            sender: Sender::new(sockets.iter().map(Socket::try_clone).collect::<io::Result<_>>()?),
             woken: false,
         };
         // A sandbox may allow a ring and forbid entering it.
-        driver.enter(Then::Wait(Some(Duration::ZERO)))?;
+        driver.enter(Some(Duration::ZERO))?;
         Ok(driver)
     }
 
-    /// Restarts what has ended, and submits everything queued.
-    fn enter(&mut self, then: Then) -> io::Result<()> {
+    /// Restarts what has ended, and runs the receives until one completes or the timeout passes.
+    fn enter(&mut self, timeout: Option<Duration>) -> io::Result<()> {
         while let Some(file) = self.unarmed.pop() {
             let request = match file < self.listeners {
                 true => opcode::RecvMsgMulti::new(Fixed(file), &*self.layout, buffer_ring::GROUP)
@@ -101,62 +85,25 @@ impl UringDriver {
                 false => opcode::PollAdd::new(Fixed(file), libc::POLLIN as u32).multi(true).build(),
             };
             // SAFETY: `layout` and the buffers live as long as the ring.
-            unsafe { self.push(&request.user_data(file.into())) };
+            unsafe { self.ring.submission().push(&request.user_data(file.into())) }
+                .map_err(io::Error::other)?;
         }
-        loop {
-            let queued = self.ring.submission().len() as u32;
-            let submitter = self.ring.submitter();
-            let entered = match then {
-                Then::Return if queued == 0 => Ok(0),
-                Then::Return => submitter.submit(),
-                Then::Wait(None) => submitter.submit_and_wait(1),
-                // SAFETY: no argument is passed. Deferred receives run only with this flag.
-                Then::Wait(Some(Duration::ZERO)) => unsafe {
-                    submitter.enter::<libc::sigset_t>(queued, 0, EnterFlags::GETEVENTS.bits(), None)
-                },
-                Then::Wait(Some(timeout)) => submitter
-                    .submit_with_args(1, &SubmitArgs::new().timespec(&Timespec::from(timeout))),
-            };
-            match entered.as_ref().map_err(io::Error::raw_os_error) {
-                Ok(_) | Err(Some(libc::EINTR | libc::ETIME | libc::EAGAIN | libc::EBUSY)) => {}
-                Err(_) => return entered.map(drop),
+        let queued = self.ring.submission().len() as u32;
+        let submitter = self.ring.submitter();
+        let entered = match timeout {
+            None => submitter.submit_and_wait(1),
+            // SAFETY: no argument is passed. Deferred receives run only with this flag.
+            Some(Duration::ZERO) => unsafe {
+                submitter.enter::<libc::sigset_t>(queued, 0, EnterFlags::GETEVENTS.bits(), None)
+            },
+            Some(timeout) => {
+                submitter.submit_with_args(1, &SubmitArgs::new().timespec(&Timespec::from(timeout)))
             }
-            // Short of memory, the kernel may take only some. None may outlive its datagram.
-            if self.ring.submission().is_empty() {
-                return Ok(());
-            }
+        };
+        match entered.as_ref().map_err(io::Error::raw_os_error) {
+            Ok(_) | Err(Some(libc::EINTR | libc::ETIME | libc::EAGAIN | libc::EBUSY)) => Ok(()),
+            Err(_) => entered.map(drop),
         }
-    }
-
-    /// # Safety
-    /// What the request points to must stay valid until the kernel is done with it.
-    #[inline]
-    unsafe fn push(&mut self, request: &squeue::Entry) {
-        // SAFETY: passed on to the caller.
-        unsafe { self.ring.submission().push(request) }
-            .expect("`SUBMISSIONS` covers the worst case");
-    }
-
-    fn send_then<'a>(
-        &mut self,
-        datagrams: impl Iterator<Item = Outgoing<'a>>,
-        then: Then,
-    ) -> io::Result<()> {
-        for (index, datagram) in datagrams.enumerate() {
-            if index % SEND_BATCH == 0 && index > 0 {
-                self.enter(Then::Return)?;
-            }
-            let (envelope, header) = &mut self.sends[index % SEND_BATCH];
-            *header = envelope.address(datagram);
-            // A full socket buffer must be a counted drop, and not a late, reordered retry.
-            let send = opcode::SendMsg::new(Fixed(datagram.to.listener.into()), header)
-                .flags(libc::MSG_DONTWAIT as u32)
-                .build();
-            // SAFETY: with MSG_DONTWAIT a send succeeds or fails while it is being submitted, which
-            // `enter` does before the slot is reused and before the datagrams' borrow ends.
-            unsafe { self.push(&send.flags(squeue::Flags::SKIP_SUCCESS).user_data(SEND)) };
-        }
-        self.enter(then)
     }
 
     #[inline]
@@ -165,10 +112,7 @@ impl UringDriver {
         completion: &cqueue::Entry,
         handle: &mut impl FnMut(&Endpoint, &mut [u8]) -> ControlFlow<()>,
     ) -> io::Result<ControlFlow<()>> {
-        let Ok(file) = u32::try_from(completion.user_data()) else {
-            self.send_failures += 1;
-            return Ok(ControlFlow::Continue(()));
-        };
+        let file = completion.user_data() as u32;
         self.woken |= file == self.listeners;
         // Running out of buffers, a full completion queue and an empty datagram each end a receive.
         if !cqueue::more(completion.flags()) {
@@ -210,26 +154,18 @@ impl Driver for UringDriver {
             if harvest < LIKELY_MORE {
                 return Ok(());
             }
-            self.enter(Then::Wait(Some(Duration::ZERO)))?;
+            self.enter(Some(Duration::ZERO))?;
         }
     }
 
-    fn send<'a>(&mut self, datagrams: impl Iterator<Item = Outgoing<'a>>) -> io::Result<()> {
-        self.send_then(datagrams, Then::Return)
+    fn send<'a>(&mut self, datagrams: impl Iterator<Item = Outgoing<'a>>) -> u64 {
+        self.sender.send(datagrams)
     }
 
-    fn send_and_wait<'a>(
-        &mut self,
-        datagrams: impl Iterator<Item = Outgoing<'a>>,
-        timeout: Option<Duration>,
-    ) -> io::Result<()> {
+    fn wait(&mut self, timeout: Option<Duration>) -> io::Result<()> {
         // The wake-up may have come after the caller last looked at its mail.
         let timeout = if std::mem::take(&mut self.woken) { Some(Duration::ZERO) } else { timeout };
-        self.send_then(datagrams, Then::Wait(timeout))
-    }
-
-    fn take_send_failures(&mut self) -> u64 {
-        std::mem::take(&mut self.send_failures)
+        self.enter(timeout)
     }
 }
 

@@ -62,9 +62,10 @@ impl ControlThread {
 
             let answers = self.dispatch();
             let answers = answers.iter().map(|(to, bytes)| Outgoing { to, bytes });
-            let timeout = self.rendezvous.deadline().saturating_duration_since(Instant::now());
-            driver.send_and_wait(self.threads.streams.divert(answers), Some(timeout))?;
-            self.rendezvous.count_drops(Dropped::SendFailed, driver.take_send_failures());
+            let failures = driver.send(self.threads.streams.divert(answers));
+            self.rendezvous.count_drops(Dropped::SendFailed, failures);
+            driver
+                .wait(Some(self.rendezvous.deadline().saturating_duration_since(Instant::now())))?;
         }
     }
 

@@ -16,9 +16,6 @@ const MAX_QUOTA: usize = 8192;
 /// A backlog that is worked off within this time was a burst or a stall, and loses nothing.
 const GRACE: Duration = Duration::from_millis(60);
 
-/// A turn that sends fewer datagrams is too short to be worth timing.
-const TIMED_DATAGRAMS: usize = 128;
-
 /// A shard is busy while this many datagrams pass through it in each window, in and out together:
 /// 40,000 a second, at which a quarter of its time would go into falling asleep and being woken.
 const BUSY_DATAGRAMS: usize = 400;
@@ -33,6 +30,8 @@ const FULL_TURN: Duration = Duration::from_millis(2);
 /// What one turn has done.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Turn {
+    pub started: Instant,
+    pub took: Duration,
     pub received: usize,
     /// Whether more was waiting than the turn could take.
     pub behind: bool,
@@ -72,21 +71,16 @@ impl Pacer {
         self.behind_since.is_some_and(|since| now >= since + GRACE)
     }
 
-    /// Notes a turn whose batch is ready. Says whether [`sent`](Self::sent) must follow the sending.
-    pub fn received(&mut self, started: Instant, turn: Turn) -> bool {
+    /// Learns from a turn, and says how long to pause before the next.
+    pub fn pause_after(&mut self, turn: Turn) -> Duration {
+        let Turn { started, took, .. } = turn;
         self.behind_since = turn.behind.then(|| self.behind_since.unwrap_or(started));
         if started >= self.window_end {
             self.busy = self.in_window >= BUSY_DATAGRAMS && started < self.window_end + WINDOW;
             (self.window_end, self.in_window) = (started + WINDOW, 0);
         }
         self.in_window += turn.received + turn.datagrams_out;
-        turn.behind
-            || turn.datagrams_out >= TIMED_DATAGRAMS
-            || self.busy && !self.max_pause.is_zero()
-    }
 
-    /// Learns from how long the turn took, and says how long to pause before the next.
-    pub fn sent(&mut self, turn: Turn, took: Duration) -> Duration {
         if turn.behind || took > LONGEST_TURN {
             // One preempted turn says little, so the quota moves by a factor of two at most.
             let fitting = turn.received as f64 * LONGEST_TURN.div_duration_f64(took);
@@ -136,15 +130,16 @@ mod tests {
             let waiting = ((now - oldest).as_nanos() / gap.as_nanos()) as usize + 1;
             let received = waiting.min(pacer.quota());
             let shed = if pacer.is_overloaded(now) { waiting - received } else { 0 };
+            let took = Duration::from_micros(5) * received as u32;
             let turn = Turn {
+                started: now,
+                took,
                 received,
                 behind: waiting > received,
                 deliveries: received * copies,
                 datagrams_out: received,
             };
-            let took = Duration::from_micros(5) * received as u32;
-            let pause =
-                if pacer.received(now, turn) { pacer.sent(turn, took) } else { Duration::ZERO };
+            let pause = pacer.pause_after(turn);
             if next > per_second / 2 {
                 outcome.longest_wait = outcome.longest_wait.max(now + took - oldest);
             }

@@ -97,17 +97,21 @@ impl ShardThread {
             self.pass_on_notices();
 
             let deliveries = (self.shard.stats().deliveries - delivered) as usize;
-            self.shard.flush(|batch| {
-                let turn = Turn { received, behind, deliveries, datagrams_out: batch.iter().len() };
-                let by_udp = self.threads.streams.divert(batch.iter());
-                if !pacer.received(started, turn) {
-                    return driver.send_and_wait(by_udp, None);
-                }
-                driver.send(by_udp)?;
-                std::thread::sleep(pacer.sent(turn, started.elapsed()));
-                driver.send_and_wait(std::iter::empty(), behind.then_some(Duration::ZERO))
-            })?;
-            self.shard.count_drops(Dropped::SendFailed, driver.take_send_failures());
+            let (datagrams_out, failures) = self.shard.flush(|batch| {
+                (batch.iter().len(), driver.send(self.threads.streams.divert(batch.iter())))
+            });
+            self.shard.count_drops(Dropped::SendFailed, failures);
+
+            let turn = Turn {
+                started,
+                took: started.elapsed(),
+                received,
+                behind,
+                deliveries,
+                datagrams_out,
+            };
+            std::thread::sleep(pacer.pause_after(turn));
+            driver.wait(behind.then_some(Duration::ZERO))?;
         }
     }
 

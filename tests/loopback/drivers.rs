@@ -115,11 +115,10 @@ fn survives_awkward_batches<D: Driver>(
         for part in burst.chunks(200) {
             part.iter().for_each(|datagram| _ = peer.send_to(datagram, group.address).unwrap());
             // Entering without receiving uses up the ring's buffers.
-            (0..20)
-                .for_each(|_| driver.send_and_wait([].into_iter(), Some(Duration::ZERO)).unwrap());
+            (0..20).for_each(|_| driver.wait(Some(Duration::ZERO)).unwrap());
         }
         wait_until("the burst has been read", || {
-            driver.send_and_wait([].into_iter(), Some(Duration::from_millis(5))).unwrap();
+            driver.wait(Some(Duration::from_millis(5))).unwrap();
             let keep = |from: &Endpoint, datagram: &mut [u8]| {
                 assert_eq!(from.remote, peer.local_addr().unwrap());
                 received.push(datagram.to_vec());
@@ -137,20 +136,17 @@ fn survives_awkward_batches<D: Driver>(
 
     // A wake-up that comes in the middle of a burst must end the next wait.
     sent[1..90].iter().for_each(|datagram| _ = peer.send_to(datagram, group.address).unwrap());
-    driver.send_and_wait([].into_iter(), Some(PATIENCE)).unwrap();
+    driver.wait(Some(PATIENCE)).unwrap();
     waker.wake();
     driver.receive(|_, _| ControlFlow::Continue(())).unwrap();
     let asleep_at = std::time::Instant::now();
-    driver.send_and_wait([].into_iter(), Some(PATIENCE)).unwrap();
+    driver.wait(Some(PATIENCE)).unwrap();
     assert!(asleep_at.elapsed() < PATIENCE, "the wake-up was lost");
 
     let [good, bad] =
         [peer.local_addr().unwrap(), SocketAddr::from(([127, 0, 0, 1], 0))].map(Endpoint::from);
     let batch = sent[1..200].iter().zip([&bad, &good].into_iter().cycle());
-    waker.wake();
-    driver.send_and_wait(batch.map(|(bytes, to)| Outgoing { to, bytes }), None).unwrap();
-    driver.receive(|_, _| ControlFlow::Continue(())).unwrap();
-    assert_eq!(driver.take_send_failures(), 100);
+    assert_eq!(driver.send(batch.map(|(bytes, to)| Outgoing { to, bytes })), 100);
     for expected in sent[2..200].iter().step_by(2) {
         let mut buffer = [0; 8];
         let len = peer.recv(&mut buffer).unwrap();
