@@ -2,9 +2,10 @@
 
 use std::ffi::OsStr;
 use std::net::{Ipv4Addr, Ipv6Addr};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::Ordering;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use crate::Site;
 use crate::cable::{self, Plug};
@@ -13,6 +14,9 @@ use crate::station::HostId;
 use crate::subnet::Subnet;
 
 const INTERFACE: &str = "eth0";
+
+/// Puts the file `$0` in the place of `/etc/hosts`, and then becomes the command `$@`.
+const WITH_HOSTS_FILE: &str = r#"mount --bind "$0" /etc/hosts && exec "$@""#;
 
 /// The IP versions in which a host has an address and a route.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +36,7 @@ pub struct Host {
     stack: Stack,
     namespace: Namespace,
     site: Mutex<Site>,
+    hosts_file: OnceLock<PathBuf>,
 }
 
 impl Host {
@@ -43,6 +48,7 @@ impl Host {
             stack,
             namespace: switches.namespace.sibling(),
             site: Mutex::new(site.clone()),
+            hosts_file: OnceLock::new(),
         };
         let setup = format!("link set lo up\nlink set {INTERFACE} address {}\n", host.id.mac())
             + &host.addressing(site.subnet);
@@ -78,13 +84,29 @@ impl Host {
         subnet.ipv4(node)
     }
 
+    /// Turns IPv6 off altogether, so that the host has not even `::1`.
+    pub fn disable_ipv6(&self) {
+        assert!(self.stack == Stack::Ipv4, "natlab: {} was given an IPv6 address", self.name);
+        self.namespace.set(&[("ipv6/conf/all/disable_ipv6", 1)]);
+    }
+
+    /// Makes the programs that start from now on see this file as `/etc/hosts`. Each does so in a
+    /// mount namespace of its own, so the machine's file is untouched.
+    pub fn use_hosts_file(&self, path: &Path) {
+        self.hosts_file.set(path.to_owned()).expect("natlab: a host has one hosts file");
+    }
+
     /// A command that runs `program` on this host, which sees the machine's own file system.
     ///
     /// The child's process id is the program's, so signals reach it. It is killed when the *thread*
     /// that spawned it ends, and so does not outlive a test that crashes.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = self.namespace.command("setpriv");
-        command.args(["--pdeathsig", "KILL", "--"]).arg(program);
+        command.args(["--pdeathsig", "KILL", "--"]);
+        if let Some(path) = self.hosts_file.get() {
+            command.args(["unshare", "--mount", "sh", "-c", WITH_HOSTS_FILE]).arg(path);
+        }
+        command.arg(program);
         command
     }
 

@@ -42,8 +42,8 @@
 //!
 //! # Failures
 //!
-//! The lab needs `ip`, `nft`, `unshare`, `nsenter` and `setpriv`. Whatever cannot be set up panics
-//! with the command that failed and its output, so that no test passes without its network.
+//! The lab needs `ip`, `nft`, `mount`, `unshare`, `nsenter` and `setpriv`. Whatever cannot be set up
+//! panics with the command that failed and its output, so that no test passes without its network.
 
 mod cable;
 mod counter;

@@ -1,10 +1,12 @@
 //! A program under test that is driven line by line.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
+use std::os::fd::AsFd;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// A running program, killed when this is dropped.
 ///
@@ -12,7 +14,7 @@ use std::time::Duration;
 pub struct Process {
     label: String,
     child: Child,
-    lines: Receiver<String>,
+    lines: Receiver<(Instant, String)>,
     log_reader: Option<JoinHandle<()>>,
 }
 
@@ -26,7 +28,7 @@ impl Process {
         let (sender, lines) = mpsc::channel();
         read_lines(child.stdout.take().expect("piped"), move |line| {
             // The last lines may come after the `Process` was dropped, when nobody wants them.
-            let _ = sender.send(line);
+            let _ = sender.send((Instant::now(), line));
         });
         let prefix = label.to_owned();
         let log_reader = read_lines(child.stderr.take().expect("piped"), move |line| {
@@ -50,7 +52,39 @@ impl Process {
 
     /// The next line of standard output. `Disconnected` means that there will be no more.
     pub fn next_line(&self, patience: Duration) -> Result<String, RecvTimeoutError> {
+        self.next_timed_line(patience).map(|(_, line)| line)
+    }
+
+    /// Like [`next_line`](Self::next_line), with the moment at which the line was printed.
+    pub fn next_timed_line(
+        &self,
+        patience: Duration,
+    ) -> Result<(Instant, String), RecvTimeoutError> {
         self.lines.recv_timeout(patience)
+    }
+
+    /// A second handle on the program's standard input, which stays open until both are closed.
+    pub fn share_input(&self) -> File {
+        let input = self.child.stdin.as_ref().expect("the input is still open");
+        input.as_fd().try_clone_to_owned().expect("a free file descriptor").into()
+    }
+
+    /// Freezes the program, as closing a laptop's lid does. Its sockets stay open.
+    pub fn suspend(&mut self) {
+        self.signal("STOP");
+    }
+
+    /// Undoes [`suspend`](Self::suspend).
+    pub fn resume(&mut self) {
+        self.signal("CONT");
+    }
+
+    fn signal(&mut self, name: &str) {
+        // The id of a program that has been waited for may be another's by now.
+        assert_eq!(self.exit_status(), None, "{} has ended", self.label);
+        let kill = format!("kill -s {name} {}", self.id());
+        let status = Command::new("sh").args(["-c", &kill]).status().expect("a shell");
+        assert!(status.success(), "natlab: `{kill}` failed for {}", self.label);
     }
 
     /// Gives the program the end of its input.

@@ -70,6 +70,7 @@ impl Ruleset {
                 }}
                 chain translate {{
                     {outbound}
+                    {outbound_tcp}
                     masquerade
                 }}
                 chain translated {{
@@ -86,6 +87,7 @@ impl Ruleset {
             input = self.input(),
             forward = self.forward(),
             outbound = self.outbound(),
+            outbound_tcp = self.outbound_tcp(),
             remember = self.remember_script(),
         )
     }
@@ -173,6 +175,15 @@ impl Ruleset {
                 }
             }
         }
+    }
+
+    /// Linux would adopt a connection from before a rebind, and with its old port it would survive.
+    fn outbound_tcp(&self) -> String {
+        if self.generation == 0 {
+            return String::new();
+        }
+        let pool = self.pool();
+        format!("meta l4proto tcp snat ip to {}:{}-{}", self.outside, pool.start(), pool.end())
     }
 
     /// An expression that yields the pool's ports one after another.
