@@ -102,6 +102,7 @@ impl Network {
             if let Some(addresses) = addresses {
                 check_addresses_at = now + ADDRESS_CHECK;
                 state.member.set_own_addresses(now, &addresses);
+                state.wires.check_own_address();
             }
             state.member.advance(now);
             let backlog = state.wires.take_backlog_drops();

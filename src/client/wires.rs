@@ -103,6 +103,10 @@ impl Wires {
         Some((Source::WebSocket, &mut self.buffer))
     }
 
+    pub fn check_own_address(&mut self) {
+        self.websocket.check_own_address();
+    }
+
     pub fn websocket_failure(&self) -> Option<String> {
         self.websocket.failure()
     }

@@ -6,6 +6,7 @@ mod place;
 
 use std::collections::VecDeque;
 use std::io::ErrorKind;
+use std::net::{SocketAddr, UdpSocket};
 use std::time::{Duration, Instant};
 
 use mio::net::TcpStream;
@@ -48,6 +49,8 @@ pub(super) struct WebSocket {
     registry: Registry,
     token: Token,
     state: State,
+    /// This host's end of the latest connection.
+    local: Option<SocketAddr>,
     queue: VecDeque<(Instant, Vec<u8>)>,
     attempted_at: Option<Instant>,
     used_at: Instant,
@@ -66,6 +69,7 @@ impl WebSocket {
             registry,
             token,
             state: State::Closed,
+            local: None,
             queue: VecDeque::new(),
             attempted_at: None,
             used_at: Instant::now(),
@@ -89,6 +93,15 @@ impl WebSocket {
         self.unanswered_since.get_or_insert(now);
         self.queue.push_back((now, datagram));
         self.advance(now);
+    }
+
+    /// Gives up a connection from an address that this host no longer has. TCP reports no error for
+    /// that, and would wait for the address to come back.
+    pub fn check_own_address(&mut self) {
+        let connected = matches!(self.state, State::Greeting(_) | State::Open(_));
+        if connected && self.local.is_some_and(is_gone) {
+            self.state = State::Closed;
+        }
     }
 
     /// Does whatever the connection is ready for, except reading.
@@ -156,6 +169,7 @@ impl WebSocket {
             };
         };
         let connection = attempts.swap_remove(index);
+        self.local = connection.local_addr().ok();
         stream::tune(&connection).map_err(|error| error.to_string())?;
         let pipe = self.place.wrap(connection)?;
         self.greeted(tungstenite::client::client_with_config(
@@ -207,6 +221,11 @@ impl WebSocket {
             }
         }
     }
+}
+
+fn is_gone(mut local: SocketAddr) -> bool {
+    local.set_port(0);
+    UdpSocket::bind(local).is_err_and(|error| error.kind() == ErrorKind::AddrNotAvailable)
 }
 
 fn would_block(error: &tungstenite::Error) -> bool {
