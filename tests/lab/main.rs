@@ -1,7 +1,17 @@
 //! The real `pinhole` binary behind real Linux NATs.
 //!
 //! These tests are ignored by default, because they need programs that `tools/test` installs.
+//! With `--show-output` they print the times that they measure.
 
+mod absences;
 mod addresses;
+mod changing_paths;
+mod doctor;
+mod fallback;
+mod matrix;
+mod privacy;
+mod proxy;
 mod reference_cases;
+mod restarts;
 mod support;
+mod topologies;

@@ -1,19 +1,34 @@
 //! What lab tests are written with.
 
+mod flow;
+mod nginx;
 mod player;
 mod routes;
+mod scenarios;
 mod server;
+mod stage;
+mod talker;
 mod traffic;
 mod wait;
 
+pub use flow::{await_flow, await_flows, longest_gap};
+pub use nginx::Nginx;
+pub use player::{Player, Via};
 pub use routes::Member;
+pub(crate) use scenarios::concurrently;
+pub use scenarios::{assert_about, secs};
 pub use server::{Driver, Server};
+pub use stage::{SHORT, Stage, talking};
 pub use traffic::assert_every_shard_follows;
+pub use wait::{wait_for_eq, wait_until, wait_within};
 
-const PINHOLE: &str = env!("CARGO_BIN_EXE_pinhole");
+pub const PINHOLE: &str = env!("CARGO_BIN_EXE_pinhole");
+
+/// The room of every test that needs only one.
+pub const ROOM: &str = "match";
 
 /// The string under `key` in an object that pinhole printed.
 #[track_caller]
-fn text(object: &serde_json::Value, key: &str) -> String {
+pub fn text(object: &serde_json::Value, key: &str) -> String {
     object[key].as_str().unwrap_or_else(|| panic!("no string {key:?} in {object}")).to_owned()
 }

@@ -11,14 +11,24 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Repeats `attempt` until it succeeds. At the deadline, fails with its last complaint.
 #[track_caller]
-pub fn wait_until<T>(what: &str, mut attempt: impl FnMut() -> Result<T, String>) -> T {
+pub fn wait_until<T>(what: &str, attempt: impl FnMut() -> Result<T, String>) -> T {
+    wait_within(DEADLINE, what, attempt)
+}
+
+/// Like [`wait_until`], for what takes long even on an idle machine.
+#[track_caller]
+pub fn wait_within<T>(
+    deadline: Duration,
+    what: &str,
+    mut attempt: impl FnMut() -> Result<T, String>,
+) -> T {
     let start = Instant::now();
     loop {
         match attempt() {
             Ok(value) => return value,
             Err(complaint) => assert!(
-                start.elapsed() < DEADLINE,
-                "waited {DEADLINE:?} in vain for {what}: {complaint}"
+                start.elapsed() < deadline,
+                "waited {deadline:?} in vain for {what}: {complaint}"
             ),
         }
         thread::sleep(POLL_INTERVAL);

@@ -1,0 +1,76 @@
+//! What `pinhole doctor` says of different networks.
+
+use std::net::SocketAddr;
+
+use natlab::Nat;
+use serde_json::{Value, json};
+
+use crate::support::{PINHOLE, Stage, concurrently, text};
+
+#[test]
+#[ignore = "needs network namespaces and nftables; run tools/test"]
+fn doctor_tells_networks_apart() {
+    concurrently!(open_network, random_nat, udp_blocked, size_limit, no_server);
+}
+
+fn open_network() {
+    let stage = Stage::new([Nat::PortRestricted]);
+    let server = stage.serve();
+    let report = examine(&stage, true, "should reach most players directly");
+    let udp = &report["udp"][0];
+    assert_eq!(works(&report), [true, true]);
+    assert_eq!([&udp["loss_percent"], &udp["largest_datagram"]], [0, 1_232]);
+    let outside: SocketAddr = text(udp, "outside_address").parse().unwrap();
+    assert_eq!(outside.ip(), stage.sites[0].public_ipv4());
+    assert_eq!(server.get_json("/rooms")["rooms"], json!([]), "the doctor joined a room");
+}
+
+fn random_nat() {
+    let stage = Stage::new([Nat::SymmetricRandom]);
+    let _server = stage.serve();
+    assert_eq!(works(&examine(&stage, true, "some players may be relayed")), [true, true]);
+}
+
+fn udp_blocked() {
+    let stage = Stage::new([Nat::UdpBlocked]);
+    let _server = stage.serve();
+    assert_eq!(works(&examine(&stage, true, "UDP is blocked")), [false, true]);
+}
+
+fn size_limit() {
+    let stage = Stage::new([Nat::PortRestricted]);
+    let _server = stage.serve();
+    stage.lab.drop_larger_than(&stage.hosts[0], &stage.server_host, 1_100);
+    let report = examine(&stage, true, "drops large UDP datagrams");
+    assert_eq!(works(&report), [true, true]);
+    let largest = report["udp"][0]["largest_datagram"].as_u64().unwrap();
+    assert!((900..=1_100).contains(&largest), "{report}");
+}
+
+fn no_server() {
+    let stage = Stage::new([Nat::PortRestricted]);
+    assert_eq!(works(&examine(&stage, false, "You cannot play")), [false, false]);
+}
+
+/// Whether UDP works, and whether the WebSocket does.
+fn works(report: &Value) -> [bool; 2] {
+    [&report["udp"][0], &report["websocket"]].map(|way| way["works"].as_bool().unwrap())
+}
+
+/// Runs the doctor for a person and for a program. Both must exit as `playable` says and give
+/// this verdict. Returns the program's report.
+fn examine(stage: &Stage<1>, playable: bool, verdict: &str) -> Value {
+    let run = |options: &[&str]| {
+        let mut command = stage.hosts[0].command(PINHOLE);
+        command.args(["doctor", &stage.server_host.ipv4().to_string()]).args(options);
+        let output = command.output().unwrap();
+        let [report, error] =
+            [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        println!("{report}{error}");
+        assert_eq!((output.status.success(), error.is_empty()), (playable, playable), "{output:?}");
+        assert!(report.contains(verdict), "no {verdict:?} in {report}");
+        report.into_owned()
+    };
+    run(&[]);
+    serde_json::from_str(&run(&["--json"])).unwrap()
+}
