@@ -97,13 +97,18 @@ fn text(survey: &Survey) -> String {
     let mut rows = Vec::new();
     for (server, reach) in &survey.udp {
         let family = if server.is_ipv4() { "UDP, IPv4" } else { "UDP, IPv6" };
-        rows.push((family, format!("{} ({server})", describe(reach))));
+        let narrow = works(reach) && reach.largest < MAX_DATAGRAM;
+        let caveat = if narrow { ", but for small packets only" } else { "" };
+        rows.push((family, format!("{}{caveat} (server at {server})", describe(reach))));
     }
     if survey.udp.is_empty() {
         rows.push(("UDP", "not tested, because the server was given as a URL".into()));
     } else if survey.udp.iter().all(|(server, _)| server.is_ipv4()) {
-        let own = own_ipv6(survey).map_or("this computer has none", |_| "this computer has it");
-        rows.push(("IPv6", format!("{own}; not tested, because the server's address is IPv4")));
+        let finding = match own_ipv6(survey) {
+            Some(_) => "available, which helps to reach other players directly",
+            None => "not available; you can play without it",
+        };
+        rows.push(("IPv6", finding.into()));
     }
     rows.push(("WebSocket", describe(&survey.websocket)));
     for observed in survey.udp.iter().filter_map(|(_, reach)| reach.observed) {
@@ -113,13 +118,13 @@ fn text(survey: &Survey) -> String {
         (Some(Reach { largest: MAX_DATAGRAM, .. }), _) => {
             rows.push((
                 "Size limit",
-                format!("none that matters: all {MAX_DATAGRAM} bytes get through"),
+                format!("fine: the largest packets, of {MAX_DATAGRAM} bytes, get through"),
             ));
         }
         (Some(Reach { largest, .. }), _) => {
             rows.push((
                 "Size limit",
-                format!("{largest} bytes get through, but not the {MAX_DATAGRAM} that games need"),
+                format!("{largest} bytes get through, but pinhole sends up to {MAX_DATAGRAM}"),
             ));
         }
         (None, Some(observed)) => rows.push(("Outside address", observed.ip().to_string())),
@@ -132,9 +137,9 @@ fn text(survey: &Survey) -> String {
 
 fn nat(survey: &Survey, observed: SocketAddr) -> &'static str {
     match survey.own.iter().find(|own| own.ip() == observed.ip()) {
-        Some(_) => "this computer's own: no NAT",
-        None if keeps_port(survey, observed) => "a NAT that keeps ports",
-        None => "a NAT that changes ports",
+        Some(_) => "this computer's own",
+        None if keeps_port(survey, observed) => "your router's, which keeps your port number",
+        None => "your router's, which changes your port number",
     }
 }
 
@@ -170,7 +175,7 @@ fn expectations(survey: &Survey) -> Vec<&'static str> {
             &survey.websocket,
         ),
         (None, None, false) => {
-            return vec!["You cannot play: the server is down, or this network blocks it."];
+            return vec!["You cannot play on this server from this network."];
         }
     };
     if loss_percent(used) >= NOTABLE_LOSS_PERCENT {

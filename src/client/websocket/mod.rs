@@ -186,6 +186,7 @@ impl WebSocket {
         match outcome {
             Ok((socket, _)) => self.write(Box::new(socket)),
             Err(HandshakeError::Interrupted(greeting)) => Ok(State::Greeting(Box::new(greeting))),
+            Err(HandshakeError::Failure(tungstenite::Error::Io(error))) => Err(error.to_string()),
             Err(HandshakeError::Failure(error)) => Err(error.to_string()),
         }
     }
