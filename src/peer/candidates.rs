@@ -85,20 +85,20 @@ impl Whereabouts {
             return Vec::new();
         };
         let observed = self.observed.ip();
+        // A WebSocket member that is seen at a private address has come through a reverse proxy.
+        let proxied =
+            [self.observed, candidates[0]].iter().any(|seen| seen.port() == 0 && is_lan(seen.ip()));
         let may_share_a_lan =
-            observed == their_observed || is_lan(observed) || is_lan(their_observed);
+            !proxied && (observed == their_observed || is_lan(observed) || is_lan(their_observed));
 
         let mut plausible = Vec::new();
         for &candidate in candidates {
             let ip = candidate.ip();
             let reachable = if ip.is_loopback() {
-                // Behind a reverse proxy, any WebSocket member seems to be on loopback.
-                [self.observed, candidates[0]]
-                    .iter()
-                    .all(|seen| seen.ip().is_loopback() && seen.port() != 0)
+                !proxied && observed.is_loopback() && their_observed.is_loopback()
             } else if is_lan(ip) {
-                // One address of each family says nothing about sharing a router.
-                let cannot_tell = observed.is_ipv4() != their_observed.is_ipv4();
+                // A proxy, or one address of each family, says nothing about sharing a router.
+                let cannot_tell = proxied || observed.is_ipv4() != their_observed.is_ipv4();
                 may_share_a_lan || cannot_tell && self.own().any(|own| same_subnet(own, ip))
             } else {
                 true
@@ -188,6 +188,16 @@ mod tests {
         assert_eq!(ports("203.0.113.9:20 192.168.1.3:7"), [21, 20, 22, 23, 24, 25, 26, 27, 28]);
         assert_eq!(ports("203.0.113.9:65534 192.168.1.3:7"), [65535, 65534]);
         assert_eq!(ports("203.0.113.9:7 192.168.1.3:7"), [7]);
+    }
+
+    #[test]
+    fn a_reverse_proxys_address_is_no_sign_of_a_shared_lan() {
+        for own in ["203.0.113.1:1 192.168.1.2:1", "127.0.0.1:0 192.168.1.2:1"] {
+            assert_eq!(
+                probed(own, "127.0.0.1:0 10.0.0.1:2 127.0.0.1:2 192.168.1.3:2"),
+                addresses("192.168.1.3:2")
+            );
+        }
     }
 
     #[test]

@@ -8,7 +8,7 @@ use crate::wire::{Probe, Token};
 
 /// A path in use is judged on stretches of this many datagrams, and is lossy if two in a row lose a
 /// fifth. One burst of loss spoils only one, and a path that loses a tenth rarely spoils two.
-const STRETCH: u16 = 60;
+const STRETCH: u16 = 48;
 const LOSSY_STRETCHES: u8 = 2;
 
 /// A path on probation must carry this many probes and lose at most one. A path that loses a third

@@ -28,6 +28,10 @@ impl Run {
         *self = Run { last: now, len: if continues { self.len.saturating_add(1) } else { 1 } };
     }
 
+    pub fn is_flowing(&self, now: Instant) -> bool {
+        self.is_stream() && now < self.last + STREAM_PATIENCE
+    }
+
     pub fn is_stream(&self) -> bool {
         self.len >= STREAM_RUN
     }

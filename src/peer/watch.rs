@@ -14,13 +14,16 @@ const KEEPALIVE: Duration = Duration::from_secs(4);
 /// So does hearing nothing for this long after sending something that matters.
 const UNANSWERED_UPLOAD: Duration = Duration::from_secs(1);
 
-/// A busy link needs no keepalive, but its round-trip time is still measured this often, or once a
-/// second while a direct path is being weighed against it.
-const RTT_REFRESH: Duration = Duration::from_secs(30);
+/// A busy link needs no keepalive, but is still pinged this often, for its round-trip time and in case
+/// only its uplink has died. It is once a second while a direct path is being weighed against it.
+const RTT_REFRESH: Duration = Duration::from_secs(15);
 const RTT_REFRESH_WHEN_WANTED: Duration = Duration::from_secs(1);
 
 /// After this many unanswered pings the way is failing, and pings go by all ways.
 const PINGS_TO_FAIL: u32 = 2;
+
+/// The same while other things still arrive, when plain loss is the likelier cause.
+const PINGS_TO_FAIL_WHILE_HEARD: u32 = 5;
 
 /// After this many the game is told that the server is lost: about 4 s.
 const PINGS_TO_LOSE: u32 = 7;
@@ -117,6 +120,14 @@ impl Watch {
         self.size_tries.get_or_insert(0);
     }
 
+    fn pings_to_fail(&self, now: Instant) -> u32 {
+        if now < self.heard_at + STREAM_PATIENCE {
+            PINGS_TO_FAIL_WHILE_HEARD
+        } else {
+            PINGS_TO_FAIL
+        }
+    }
+
     fn is_too_narrow(&self) -> bool {
         self.way != Way::Stream && self.size_tries >= Some(SIZE_TRIES)
     }
@@ -128,7 +139,7 @@ impl Watch {
                 Way::Stream => self.is_too_narrow(),
                 Way::Udp(_) => self.way == Way::Stream && arrival.full_size,
             };
-            if !(arrival.answer && (is_better || self.unanswered > PINGS_TO_FAIL)) {
+            if !(arrival.answer && (is_better || self.unanswered > self.pings_to_fail(now))) {
                 return false;
             }
             (self.way, self.size_tries, self.size_ping_at) =
@@ -139,7 +150,10 @@ impl Watch {
         } else if arrival.relayed {
             self.inflow.message(now);
         }
-        (self.heard_at, self.unanswered, self.uploaded_at) = (now, 0, None);
+        (self.heard_at, self.uploaded_at) = (now, None);
+        if arrival.answer {
+            self.unanswered = 0;
+        }
         if arrival.answer && arrival.full_size {
             (self.size_tries, self.size_ping_at) = (None, now + SIZE_CHECK_SPACING);
         } else if arrival.after_gap {
@@ -173,7 +187,7 @@ impl Watch {
     pub fn pings(&mut self, now: Instant, ways: &Ways) -> Vec<Ping> {
         let mut pings = Vec::new();
         if self.ping_deadline() <= now {
-            let failing = self.unanswered >= PINGS_TO_FAIL;
+            let failing = self.unanswered >= self.pings_to_fail(now);
             let all = ways.udp().chain([Way::Stream]).filter(|&way| failing && way != self.way);
             pings.extend(all.chain([self.way]).map(|way| Ping { way, full_size: false }));
             self.unanswered = self.unanswered.saturating_add(1);

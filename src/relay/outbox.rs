@@ -11,7 +11,7 @@ use crate::wire::{HEADER_LEN, Kind, MAX_DATAGRAM, MAX_MEMBERS, TAG_LEN};
 const CAPACITY: usize = 4096;
 
 /// The most that one received datagram can add: the frames that it holds, at their smallest, grow
-/// to two datagrams for each recipient.
+/// to three datagrams for each recipient.
 const WORST_CASE: usize = 3 * MAX_MEMBERS;
 
 /// Bytes between datagrams in the arena: an odd number of cache lines, so that short datagrams

@@ -133,7 +133,9 @@ impl Shard {
         };
         link.silent_ticks = 0;
         let (sender, mut proven) = (link.seat, link.endpoint == *from);
-        let (mut ping, mut responded) = (None, false);
+        // Of each of these one counts, so that a datagram cannot multiply into many answers or notices.
+        let (mut ping, mut responded, mut report, mut ack, mut left) =
+            (None, false, None, None, false);
 
         for frame in frames(opened.frames) {
             match frame? {
@@ -146,7 +148,6 @@ impl Shard {
                     self.fan_out(place, sender, recipients, parcel);
                 }
                 Frame::Ping(stamp) => ping = Some(stamp),
-                // One guess for each datagram.
                 Frame::Response(number)
                     if opened.newest && !std::mem::replace(&mut responded, true) =>
                 {
@@ -157,24 +158,28 @@ impl Shard {
                 }
                 // A report tells the others where its sender is, so it waits for the proof.
                 Frame::Report(_) if !proven => self.stats.drops.count(Dropped::Unproven),
-                Frame::Report(body) => {
-                    self.notify(
-                        id,
-                        Notice::Report(Box::new((Report::decode(body)?, from.observed()))),
-                    );
-                }
+                Frame::Report(body) => report = Some(body),
                 Frame::UpdateAck { number, parts } => {
-                    self.notify(id, Notice::UpdateAck { number, parts });
+                    ack = Some(Notice::UpdateAck { number, parts })
                 }
-                Frame::Close { .. } => self.notify(id, Notice::Gone(CloseCode::LEFT)),
+                Frame::Close { .. } => left = true,
                 Frame::Padding(_) | Frame::Response(_) => {}
                 _ => self.stats.drops.count(Dropped::Unexpected),
             }
         }
+        if let Some(ack) = ack {
+            self.notify(id, ack);
+        }
+        if let Some(body) = report {
+            self.notify(id, Notice::Report(Box::new((Report::decode(body)?, from.observed()))));
+        }
+        if left {
+            self.notify(id, Notice::Gone(CloseCode::LEFT));
+        }
         match ping {
-            _ if !proven && opened.newest => self.challenge(place, from, len),
-            Some(stamp) if proven => self.pong(place, stamp, len),
-            _ => {}
+            _ if !proven => self.challenge(place, from, len),
+            Some(stamp) => self.pong(place, stamp, len),
+            None => {}
         }
         Ok(())
     }

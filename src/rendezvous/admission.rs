@@ -14,23 +14,27 @@ pub(super) enum Destination {
     Existing(RoomIndex),
     New,
     /// An earlier room with this id comes back, in the room that newcomers opened if they did.
+    /// Only a member who has been running all along shows that the room lived until the restart.
     Restored(u64, Option<RoomIndex>),
 }
 
-/// Who has the applicant's name in that room.
-pub(super) enum Namesake {
+/// Who has the applicant's name in that room, or the last seat.
+pub(super) enum Obstacle {
     Nobody,
     /// The applicant itself, which takes its seat back.
     Itself(Slot),
-    /// Someone who came just after a restart and must give way to a ticket.
-    Newcomer(Slot),
+    /// Someone who got in first after a restart, and must give way to a ticket for this reason.
+    Newcomer(Slot, CloseCode),
 }
 
 pub(super) struct Terms {
     pub destination: Destination,
-    pub namesake: Namesake,
+    pub obstacle: Obstacle,
     /// The id from the applicant's ticket, if that is honoured.
     pub id: Option<MemberId>,
+    /// Of two who want one place after a restart, the higher gets it: the expiry of a ticket for
+    /// this room from before the restart, or else 0.
+    pub seniority: u64,
 }
 
 pub(super) struct Judge<'a> {
@@ -60,6 +64,9 @@ impl Judge<'_> {
         let ticketed_room = place.and_then(|place| self.rooms.with_id(place.room_id));
         let (destination, id) = match (ticketed_room, returning.filter(|_| live || in_grace)) {
             (Some(index), _) => (Destination::Existing(index), place.map(|place| place.member)),
+            (None, Some(place)) if !live && named.is_some() => {
+                (named.map_or(Destination::New, Destination::Existing), Some(place.member))
+            }
             (None, Some(place)) => {
                 let opened =
                     named.filter(|&index| in_grace && self.rooms[index].origin == Origin::Joined);
@@ -74,26 +81,38 @@ impl Judge<'_> {
             _ => None,
         };
 
+        let is_its_room =
+            ticketed_room.is_some() || matches!(destination, Destination::Restored(..));
+        let seniority =
+            returning.filter(|_| in_grace && is_its_room).map_or(0, |place| place.expires);
         let holder =
             room.and_then(|room| room.members().find(|member| member.profile.name == join.name));
-        let namesake = match holder {
+        let obstacle = match holder {
             Some(same)
                 if same.identity == *identity && live && same.profile.path_key != join.path_key =>
             {
                 return Err(CloseCode::REPLACED);
             }
-            Some(same) if same.identity == *identity => Namesake::Itself(same.profile.seat.slot),
+            Some(same) if same.identity == *identity => Obstacle::Itself(same.profile.seat.slot),
             _ if live && returning.is_none() => return Err(CloseCode::TIMED_OUT),
-            Some(other) if in_grace && returning.is_some() && !other.returned => {
-                Namesake::Newcomer(other.profile.seat.slot)
+            Some(other) if other.seniority < seniority => {
+                Obstacle::Newcomer(other.profile.seat.slot, CloseCode::NAME_TAKEN)
             }
             Some(_) => return Err(CloseCode::NAME_TAKEN),
-            None if self.members >= self.rules.members => return Err(CloseCode::SERVER_FULL),
             None if room.is_some_and(|room| room.members().count() >= self.rules.room_size) => {
-                return Err(CloseCode::ROOM_FULL);
+                let mut members = room.into_iter().flat_map(|room| room.members());
+                let newcomer = members.find(|member| member.seniority == 0 && seniority > 0);
+                Obstacle::Newcomer(
+                    newcomer.ok_or(CloseCode::ROOM_FULL)?.profile.seat.slot,
+                    CloseCode::ROOM_FULL,
+                )
             }
-            None => Namesake::Nobody,
+            // There was room for it before the restart.
+            None if self.members >= self.rules.members && seniority == 0 => {
+                return Err(CloseCode::SERVER_FULL);
+            }
+            None => Obstacle::Nobody,
         };
-        Ok(Terms { destination, namesake, id })
+        Ok(Terms { destination, obstacle, id, seniority })
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, BinaryHeap, VecDeque};
 use std::net::SocketAddr;
 use std::time::{Instant, SystemTime};
 
-use super::admission::{Destination, Judge, Namesake, Terms};
+use super::admission::{Destination, Judge, Obstacle, Terms};
 use super::directory::Directory;
 use super::gate::{Applicant, Gate, Step};
 use super::room::{Entrant, Origin};
@@ -128,21 +128,24 @@ impl Rendezvous {
     fn seat(&mut self, from: &Endpoint, applicant: Applicant, mut join: Join, terms: Terms) {
         let room = match terms.destination {
             Destination::Existing(room) => room,
-            Destination::New => self.rooms.create(&join.room, self.random.u64(), Origin::Joined),
-            Destination::Restored(id, None) => self.rooms.create(&join.room, id, Origin::Restored),
+            Destination::New => self.rooms.create(&join.room, self.random.u64()),
+            Destination::Restored(id, None) => self.rooms.create(&join.room, id),
             Destination::Restored(id, Some(room)) => {
                 self.rooms.restore_as(room, id);
                 room
             }
         };
+        if terms.seniority > 0 && join.claim.as_ref().is_some_and(|claim| claim.live) {
+            self.rooms[room].origin = Origin::Restored;
+        }
         let link = self.unused_link_id(self.rooms[room].shard);
-        let own_slot = match terms.namesake {
-            Namesake::Nobody => None,
-            Namesake::Newcomer(slot) => {
-                self.unseat(room, slot, CloseCode::NAME_TAKEN);
+        let own_slot = match terms.obstacle {
+            Obstacle::Nobody => None,
+            Obstacle::Newcomer(slot, code) => {
+                self.unseat(room, slot, code);
                 None
             }
-            Namesake::Itself(slot) => {
+            Obstacle::Itself(slot) => {
                 let earlier = self.rooms[room].member(slot).expect("the judge has seen it");
                 // The late end of a handshake that its client has given up must not replace a newer.
                 if earlier.linked > applicant.started {
@@ -170,7 +173,7 @@ impl Rendezvous {
             link,
             linked: applicant.started,
             id: terms.id.unwrap_or_else(|| MemberId(self.random.u64())),
-            returned: terms.id.is_some(),
+            seniority: terms.seniority,
         };
         let seat = self.rooms[room].admit(entrant, own_slot);
         self.links.insert(link, (room, seat.slot));

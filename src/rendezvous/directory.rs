@@ -4,15 +4,16 @@ use std::collections::HashMap;
 
 use slab::Slab;
 
-use super::room::{Origin, Room};
+use super::room::Room;
 use crate::handoff::RoomIndex;
 use crate::wire::Name;
 
 pub(super) struct Directory {
     rooms: Slab<Room>,
-    /// Strangers choose the names, hence the standard library's keyed hasher. A restored room whose
-    /// name another has taken is missing here, and is reached only by its tickets.
+    /// Strangers choose the names, hence the standard library's keyed hasher.
     by_name: HashMap<Name, RoomIndex>,
+    /// Restored rooms whose name another has. Until that one ends, only tickets lead to them.
+    nameless: Vec<RoomIndex>,
     by_id: HashMap<u64, RoomIndex>,
     /// For each shard, its members and rooms added up.
     load: Vec<usize>,
@@ -23,6 +24,7 @@ impl Directory {
         Directory {
             rooms: Slab::new(),
             by_name: HashMap::new(),
+            nameless: Vec::new(),
             by_id: HashMap::new(),
             load: vec![0; shards],
         }
@@ -54,12 +56,14 @@ impl Directory {
     }
 
     /// An empty room on the least loaded shard. The caller must seat someone in it.
-    pub fn create(&mut self, name: &Name, id: u64, origin: Origin) -> RoomIndex {
+    pub fn create(&mut self, name: &Name, id: u64) -> RoomIndex {
         let shard =
             (0..self.shards()).min_by_key(|&shard| self.load[shard]).expect("there is a shard");
         self.load[shard] += 1;
-        let index = self.rooms.insert(Room::new(name.clone(), id, origin, shard)) as RoomIndex;
-        self.by_name.entry(name.clone()).or_insert(index);
+        let index = self.rooms.insert(Room::new(name.clone(), id, shard)) as RoomIndex;
+        if *self.by_name.entry(name.clone()).or_insert(index) != index {
+            self.nameless.push(index);
+        }
         self.by_id.insert(id, index);
         index
     }
@@ -69,7 +73,7 @@ impl Directory {
         let room = &mut self.rooms[index as usize];
         self.by_id.remove(&room.id);
         self.by_id.insert(id, index);
-        (room.id, room.origin) = (id, Origin::Restored);
+        room.id = id;
         room.renew_tickets();
     }
 
@@ -89,8 +93,12 @@ impl Directory {
         let room = self.rooms.remove(index as usize);
         self.load[room.shard] -= 1;
         self.by_id.remove(&room.id);
+        self.nameless.retain(|&nameless| nameless != index);
         if self.named(room.name.as_str()) == Some(index) {
-            self.by_name.remove(&room.name);
+            match self.nameless.iter().position(|&heir| self[heir].name == room.name) {
+                Some(heir) => self.by_name.insert(room.name, self.nameless.remove(heir)),
+                None => self.by_name.remove(&room.name),
+            };
         }
         true
     }

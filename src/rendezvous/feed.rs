@@ -85,12 +85,15 @@ impl Feed {
         }
     }
 
-    /// Leaves one change for each member, and none for those who came and went: at most two for
+    /// Leaves one change for each stay of a member, and none for those who came and went: at most two for
     /// each slot.
     fn compact(&mut self) {
         let mut kept: Vec<Arc<Change>> = Vec::new();
         for change in self.waiting.drain(..) {
-            let Some(index) = kept.iter().position(|earlier| earlier.member == change.member)
+            let Some(index) = kept
+                .iter()
+                .rposition(|earlier| earlier.member == change.member)
+                .filter(|&index| kept[index].happened != Happened::Left)
             else {
                 kept.push(change);
                 continue;
@@ -220,6 +223,18 @@ mod tests {
         let mut feed = Feed::default();
         (0..100).for_each(|_| feed.push(change(Happened::Changed, 1)));
         assert_eq!(feed.waiting.len(), 1);
+    }
+
+    #[test]
+    fn a_leave_outlasts_the_same_member_coming_back() {
+        let mut feed = Feed::default();
+        for happened in [Happened::Left, Happened::Joined, Happened::Left, Happened::Joined] {
+            feed.push(change(happened, 1));
+        }
+        feed.compact();
+        assert!(
+            feed.waiting.iter().map(|kept| kept.happened).eq([Happened::Left, Happened::Joined])
+        );
     }
 
     #[test]

@@ -24,8 +24,8 @@ pub(super) struct Member {
     pub feed: Feed,
     /// The key that the member proved in its handshake.
     pub identity: PublicKey,
-    /// It came with a ticket for this room.
-    pub returned: bool,
+    /// See `Terms::seniority`.
+    pub seniority: u64,
     last_report: u32,
 }
 
@@ -37,14 +37,14 @@ pub(super) struct Entrant {
     pub link: LinkId,
     pub linked: Instant,
     pub id: MemberId,
-    pub returned: bool,
+    pub seniority: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Origin {
-    /// Someone joined it by name.
+    /// Someone joined it by name, or with a saved ticket.
     Joined,
-    /// Its members brought it back with their tickets.
+    /// Members who outlived the last server have brought it back.
     Restored,
 }
 
@@ -63,8 +63,8 @@ pub(super) struct Room {
 }
 
 impl Room {
-    pub fn new(name: Name, id: u64, origin: Origin, shard: usize) -> Room {
-        Room { name, id, origin, shard, chairs: Vec::new() }
+    pub fn new(name: Name, id: u64, shard: usize) -> Room {
+        Room { name, id, origin: Origin::Joined, shard, chairs: Vec::new() }
     }
 
     pub fn members(&self) -> impl Iterator<Item = &Member> {
@@ -93,12 +93,13 @@ impl Room {
 
     /// Seats a member: in the slot that it has already, where it keeps its id, or in a free one.
     pub fn admit(&mut self, entrant: Entrant, own_slot: Option<Slot>) -> Seat {
-        let Entrant { join, identity, observed, link, linked, mut id, mut returned } = entrant;
+        let Entrant { join, identity, observed, link, linked, mut id, mut seniority } = entrant;
         let slot = own_slot.unwrap_or_else(|| self.free_slot());
         let chair = &mut self.chairs[usize::from(slot)];
         let (mut happened, mut heard) = (Happened::Joined, Heard::default());
         if let Some(earlier) = chair.member.take() {
-            (id, returned, happened) = (earlier.profile.id, earlier.returned, Happened::Restarted);
+            (id, seniority, happened) =
+                (earlier.profile.id, earlier.seniority, Happened::Restarted);
             if (earlier.profile.path_key, earlier.profile.relay_only)
                 == (join.path_key, join.relay_only)
             {
@@ -141,7 +142,7 @@ impl Room {
             heard,
             feed,
             identity,
-            returned,
+            seniority,
             last_report: 0,
         };
         self.chairs[usize::from(slot)].member = Some(Box::new(member));

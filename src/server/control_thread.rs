@@ -1,5 +1,6 @@
 //! The control thread: socket 0, and the queues to and from the shards.
 
+use std::collections::VecDeque;
 use std::io;
 use std::ops::ControlFlow;
 use std::time::Instant;
@@ -18,6 +19,9 @@ use crate::wire::LinkId;
 /// Handshake datagrams handled before reports get their turn again: at most a few milliseconds.
 const HANDSHAKES_PER_TURN: usize = 16;
 
+/// Handshake datagrams from WebSockets that may wait their turn. More are dropped, and repeated.
+const MAX_STREAMED: usize = 2048;
+
 pub(super) enum ControlMail {
     Notice(LinkId, Notice),
     /// From a WebSocket.
@@ -35,6 +39,7 @@ pub(super) struct ControlThread {
 
 impl ControlThread {
     pub fn run(mut self, mut driver: impl Driver) -> io::Result<()> {
+        let mut streamed = VecDeque::new();
         loop {
             // Mail that arrives meanwhile comes with a wake-up of its own.
             for mail in self.mail.try_iter().take(self.mail.len()) {
@@ -42,8 +47,11 @@ impl ControlThread {
                     ControlMail::Notice(link, notice) => {
                         self.rendezvous.handle_notice(link, notice)
                     }
-                    ControlMail::Datagram(mail) => {
-                        self.rendezvous.handle_datagram(Instant::now(), &mail.0, &mail.1)
+                    ControlMail::Datagram(mail) if streamed.len() < MAX_STREAMED => {
+                        streamed.push_back(mail)
+                    }
+                    ControlMail::Datagram(_) => {
+                        self.rendezvous.count_drops(Dropped::StreamBacklog, 1)
                     }
                     ControlMail::Query(query) => query(&self.rendezvous),
                     ControlMail::Stop => return Ok(()),
@@ -58,14 +66,17 @@ impl ControlThread {
                     false => ControlFlow::Continue(()),
                 }
             })?;
+            for mail in streamed.drain(..streamed.len().min(HANDSHAKES_PER_TURN)) {
+                self.rendezvous.handle_datagram(now, &mail.0, &mail.1);
+            }
             self.rendezvous.advance(Instant::now());
 
             let answers = self.dispatch();
             let answers = answers.iter().map(|(to, bytes)| Outgoing { to, bytes });
             let failures = driver.send(self.threads.streams.divert(answers));
             self.rendezvous.count_drops(Dropped::SendFailed, failures);
-            driver
-                .wait(Some(self.rendezvous.deadline().saturating_duration_since(Instant::now())))?;
+            let deadline = if streamed.is_empty() { self.rendezvous.deadline() } else { now };
+            driver.wait(Some(deadline.saturating_duration_since(Instant::now())))?;
         }
     }
 

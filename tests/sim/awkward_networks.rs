@@ -116,3 +116,27 @@ fn a_websocket_member_comes_back_to_a_restarted_server() {
     assert!(world.longest_gap_of_all(returned) < ms(400));
     world.assert_nobody_left();
 }
+
+#[test]
+fn udp_that_fails_in_part_is_left_for_a_slower_websocket() {
+    for (udp, udp_limit, within) in
+        [((false, true), 1232, 2), ((true, true), 1000, 3), ((true, false), 1232, 20)]
+    {
+        let mut world = World::new(0);
+        world.proxy_delay = ms(50);
+        let [player, other] = world.settled([Nat::ServerOnly; 2]);
+        exchange(&mut world, 20, 1);
+        let router = &mut world.sites[world.players[player].site];
+        (router.udp, router.udp_limit) = (udp, udp_limit);
+        for _ in 0..within * 50 {
+            world.broadcast(player, 20);
+            world.broadcast(other, 20);
+            world.broadcast(other, 1100);
+            world.run(ms(20));
+        }
+        world.forgive();
+        exchange(&mut world, 1100, 60);
+        world.run(secs(1));
+        world.assert_all_delivered();
+    }
+}

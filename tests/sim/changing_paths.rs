@@ -226,3 +226,20 @@ fn a_silent_member_behind_a_nat_that_forgets_in_ten_seconds_stays_reachable() {
     world.assert_all_delivered();
     assert_eq!((world.path_changes(direct, silent), world.path_changes(relayed, silent)), (1, 0));
 }
+
+#[test]
+fn a_rebinding_under_a_direct_stream_that_nobody_answers_costs_at_most_two_seconds() {
+    for rebind_at in (100..300).step_by(17) {
+        let mut world = World::new(0);
+        let [speaker, listener] = world.settled([Nat::PortRestricted; 2]);
+        let since = world.now;
+        for step in 0..600 {
+            if step == rebind_at {
+                world.rebind(speaker);
+            }
+            world.broadcast(speaker, 20);
+            world.run(PERIOD);
+        }
+        assert!(world.longest_gap(speaker, listener, since) < secs(2));
+    }
+}

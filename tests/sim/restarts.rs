@@ -156,6 +156,12 @@ fn two_rooms_that_had_one_name_never_merge() {
         assert_eq!(world.players[one].known, [world.id(other)].into());
     }
     assert_eq!(world.server().rendezvous.rooms().len(), 2);
+
+    // When the one that has the name ends, the other gets it.
+    let (named, nameless) = if names(&world)[0] == "p0" { (earlier, "p2") } else { (later, "p0") };
+    named.into_iter().for_each(|player| world.leave(player));
+    world.run(secs(1));
+    assert_eq!(names(&world)[0], nameless);
 }
 
 #[test]
@@ -270,4 +276,46 @@ fn more_members_than_there_is_room_for_handshakes_all_come_back() {
     assert_eq!(world.server().total(|stats| stats.members as u64), 3000);
     assert_eq!(world.server().rendezvous.rooms().len(), 750);
     world.assert_nobody_left();
+}
+
+#[test]
+fn a_ticket_beats_a_newcomer_to_the_last_seat_and_a_squatters_own_ticket_is_worth_nothing() {
+    for (name, refusal) in [("p1", Error::NameTaken), ("fifth wheel", Error::RoomFull)] {
+        let rules = Rules { room_size: 2, ..Rules::default() };
+        let mut world = World::with_rules(0, rules);
+        let [_, slow] = world.settled([Nat::Public; 2]);
+        world.offline.insert(slow);
+        world.start_server(2, rules);
+        world.run(secs(5));
+        let site = world.site(Nat::Public);
+        let squatter = world.join_at(site, name, Options::room(ROOM));
+        world.run(secs(1));
+        world.leave(squatter);
+        world.run(secs(1));
+        let squatter = world.start_again(squatter);
+        world.run(secs(1));
+        world.offline.clear();
+        world.run(secs(2));
+
+        assert_eq!(
+            (world.players[slow].error(), world.players[squatter].error()),
+            (None, Some(refusal))
+        );
+    }
+}
+
+#[test]
+fn a_stale_saved_ticket_does_not_take_the_name_of_a_running_matchs_room() {
+    let mut world = World::new(0);
+    let [earlier] = world.settled([Nat::Public]);
+    world.leave(earlier);
+    world.run(secs(1));
+    let players = world.settled([Nat::Public; 2]);
+    world.offline.extend(players);
+    world.start_server(2, Rules::default());
+    world.start_again(earlier);
+    world.run(secs(1));
+    world.offline.clear();
+    world.run(secs(5));
+    assert_eq!(names(&world), ["p0", "p1", "p2"]);
 }

@@ -194,6 +194,9 @@ impl Member {
         self.last_message_at = Some(now);
 
         let relayed = self.roster.send_directly(now, to, parcel, &mut self.out);
+        if self.roster.streams_blind(now) {
+            link.watch.uploaded(now, 0);
+        }
         match link.applied().filter(|_| !relayed.is_empty()) {
             Some(update) if relayed == self.roster.relay_to() => {
                 let table = (update as usize % ROUTE_TABLES) as u8;

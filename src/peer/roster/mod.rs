@@ -14,6 +14,7 @@ use super::output::Output;
 use super::remote::{Own, Presence, Remote};
 use super::retired::Retired;
 use super::rtt::Clock;
+use super::run::Run;
 use super::{Event, LeaveReason, MemberInfo, Via};
 use crate::crypto::Random;
 use crate::drops::Dropped;
@@ -28,6 +29,9 @@ pub(super) struct Roster {
     pub hearing_changed: bool,
     /// Set while some path is being weighed against the relay.
     pub wants_server_rtt: bool,
+    /// Messages sent and received directly, to and from anyone.
+    outflow: Run,
+    inflow: Run,
     remotes: Slab<Remote>,
     by_id: HashMap<MemberId, Key>,
     by_path_id: HashMap<u32, Key>,
@@ -53,6 +57,8 @@ impl Roster {
             own,
             hearing_changed: false,
             wants_server_rtt: false,
+            outflow: Run::new(now),
+            inflow: Run::new(now),
             remotes: Slab::new(),
             by_id: HashMap::new(),
             by_path_id: HashMap::new(),

@@ -51,10 +51,17 @@ impl Roster {
         {
             let (confirmed, deadline) = (direct.prober.is_confirmed(), direct.prober.deadline());
             self.wake(key, deadline);
+            self.outflow.message(now);
             return slot.filter(|_| !confirmed);
         }
         out.drops.add(Dropped::RecipientGone, slot.is_none().into());
         slot
+    }
+
+    /// Whether a stream leaves directly while none comes in. Nothing would then show that this
+    /// member's NAT has changed, and that the server's news no longer reaches it.
+    pub fn streams_blind(&self, now: Instant) -> bool {
+        self.outflow.is_flowing(now) && !self.inflow.is_flowing(now)
     }
 
     pub fn handle_relayed(&mut self, now: Instant, from: Seat, parcel: &[u8], out: &mut Output) {
@@ -89,6 +96,7 @@ impl Roster {
             match frame? {
                 Frame::Direct { parcel } => {
                     direct.hearing.message(now);
+                    self.inflow.message(now);
                     remote.deliver(Via::Direct, parcel, out);
                 }
                 Frame::Probe(probe) => {

@@ -18,7 +18,7 @@ use crate::stream;
 /// A connection must have become a WebSocket by then.
 const GREETING_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Datagrams read or written in a row before other connections get their turn.
+/// Datagrams read in a row before other connections get their turn.
 const PER_TURN: usize = 32;
 
 #[derive(Default)]

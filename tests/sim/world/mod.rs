@@ -54,6 +54,8 @@ pub struct World {
     pub sites: Vec<Router>,
     /// Between the server and anyone.
     pub link_weather: Weather,
+    /// What a WebSocket takes longer than UDP on the way to the server.
+    pub proxy_delay: Duration,
     /// Between sites.
     pub path_weather: Weather,
     /// Between sites by IPv6, if that differs.
@@ -93,6 +95,7 @@ impl World {
             server: None,
             dice: Dice::new(seed),
             ipv6_weather: None,
+            proxy_delay: Duration::ZERO,
             path_loss: BTreeMap::new(),
             suspended: BTreeSet::new(),
             outages: BTreeMap::new(),

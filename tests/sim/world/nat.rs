@@ -47,6 +47,8 @@ pub struct Router {
     pub behind: Option<usize>,
     /// The longest UDP datagram that passes in either direction; 0 blocks UDP.
     pub udp_limit: usize,
+    /// Whether UDP passes in, and out.
+    pub udp: (bool, bool),
     /// Whether WebSockets pass.
     pub tcp: bool,
     /// Whether it gives a host its own port where it can.
@@ -69,6 +71,7 @@ impl Router {
             outside,
             behind: None,
             udp_limit: usize::MAX,
+            udp: (true, true),
             tcp: true,
             keeps_ports: true,
             timeout: Duration::from_secs(30),

@@ -116,7 +116,7 @@ impl World {
 
     fn enter(&mut self, site: usize, to: SocketAddr, packet: Packet) {
         let router = &mut self.sites[site];
-        if packet.bytes.len() > router.udp_limit {
+        if packet.bytes.len() > router.udp_limit || !router.udp.0 {
             return;
         }
         let inside = if router.kind == Nat::Public {
@@ -222,7 +222,10 @@ impl World {
                 (self.link_weather.delay, StreamId::new(self.scheduled as u32 + 1).unwrap());
             let (stream, open_at) =
                 *self.players[id].stream.get_or_insert((fresh, self.now + 4 * delay));
-            self.schedule(open_at.max(self.now) + delay, Happening::StreamUp(stream, bytes));
+            self.schedule(
+                open_at.max(self.now) + delay + self.proxy_delay,
+                Happening::StreamUp(stream, bytes),
+            );
         }
     }
 
@@ -242,7 +245,10 @@ impl World {
         let mut next = Some(site);
         while let Some(router) = next.map(|site| &mut self.sites[site]) {
             // No router here does hairpinning.
-            if packet.bytes.len() > router.udp_limit || packet.to.ip() == router.outside {
+            if packet.bytes.len() > router.udp_limit
+                || !router.udp.1
+                || packet.to.ip() == router.outside
+            {
                 return;
             }
             if router.kind != Nat::Public {
