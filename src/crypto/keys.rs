@@ -29,13 +29,41 @@ impl KeyPair {
 
     /// The shared secret; `None` if `theirs` is of low order, which would make it public.
     pub(super) fn agree(&self, theirs: &PublicKey) -> Option<[u8; 32]> {
-        let shared = MontgomeryPoint(*theirs).mul_clamped(self.private);
+        let shared = self.x25519(theirs);
         (shared != MontgomeryPoint([0; 32])).then_some(shared.to_bytes())
+    }
+
+    /// The library multiplies with vector instructions only in the curve's Edwards form, which is
+    /// quicker even with the conversions. Points that have no such form take the usual ladder.
+    pub(super) fn x25519(&self, theirs: &PublicKey) -> MontgomeryPoint {
+        let theirs = MontgomeryPoint(*theirs);
+        match theirs.to_edwards(0) {
+            Some(point) => point.mul_clamped(self.private).to_montgomery(),
+            None => theirs.mul_clamped(self.private),
+        }
     }
 }
 
 impl std::fmt::Debug for KeyPair {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.debug_struct("KeyPair").field("public", &self.public).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::crypto::Random;
+
+    #[test]
+    fn x25519_agrees_with_the_ladder_on_any_input() {
+        let mut random = Random::from_seed(0);
+        let low_order = curve25519_dalek::constants::EIGHT_TORSION
+            .map(|point| point.to_montgomery().to_bytes());
+        let arbitrary: Vec<_> = (0..200).map(|_| random.bytes()).collect();
+        for theirs in low_order.into_iter().chain([[0xff; 32]]).chain(arbitrary) {
+            let own = KeyPair::new(random.bytes());
+            assert_eq!(own.x25519(&theirs), MontgomeryPoint(theirs).mul_clamped(own.private));
+        }
     }
 }

@@ -2,8 +2,9 @@
 //! known.
 
 use snow::params::{CipherChoice, DHChoice, HashChoice};
-use snow::resolvers::{CryptoResolver, DefaultResolver, RingResolver};
+use snow::resolvers::{CryptoResolver, RingResolver};
 use snow::{Builder, HandshakeState, types};
+use subtle::ConstantTimeEq;
 
 use super::{KeyPair, Random, SecretKey};
 use crate::wire::{MAX_DATAGRAM, PublicKey};
@@ -81,7 +82,7 @@ impl Responder {
 }
 
 fn builder<'a>(own: &'a KeyPair, random: &mut Random) -> Builder<'a> {
-    let resolver = Box::new(Primitives { ephemeral: random.bytes() });
+    let resolver = Box::new(Primitives { own: own.clone(), ephemeral: random.bytes() });
     Builder::with_resolver(PATTERN.parse().expect("the pattern is valid"), resolver)
         .local_private_key(own.private())
         .and_then(|builder| builder.prologue(PROLOGUE))
@@ -111,8 +112,9 @@ fn link_keys(state: &mut HandshakeState) -> LinkKeys {
     LinkKeys { up: SecretKey(up), down: SecretKey(down) }
 }
 
-/// Gives `snow` the ciphers of `ring`, and one ephemeral key from the caller's generator.
+/// Gives `snow` the ciphers of `ring`, our X25519, and one ephemeral key from the caller's generator.
 struct Primitives {
+    own: KeyPair,
     ephemeral: [u8; 32],
 }
 
@@ -125,13 +127,55 @@ impl types::Random for OneKey {
     }
 }
 
+/// Each starts as the static pair, so that its public key is not worked out again for every handshake.
+impl types::Dh for KeyPair {
+    fn name(&self) -> &'static str {
+        "25519"
+    }
+
+    fn pub_len(&self) -> usize {
+        size_of::<PublicKey>()
+    }
+
+    fn priv_len(&self) -> usize {
+        self.private().len()
+    }
+
+    fn set(&mut self, private: &[u8]) {
+        if !bool::from(private.ct_eq(self.private())) {
+            *self = KeyPair::new(private.try_into().expect("snow is given keys of 32 bytes"));
+        }
+    }
+
+    fn generate(&mut self, random: &mut dyn types::Random) -> Result<(), snow::Error> {
+        let mut private = [0; 32];
+        random.try_fill_bytes(&mut private)?;
+        *self = KeyPair::new(private);
+        Ok(())
+    }
+
+    fn pubkey(&self) -> &[u8] {
+        self.public()
+    }
+
+    fn privkey(&self) -> &[u8] {
+        self.private()
+    }
+
+    fn dh(&self, theirs: &[u8], out: &mut [u8]) -> Result<(), snow::Error> {
+        let shared = self.x25519(theirs.first_chunk().ok_or(snow::Error::Dh)?);
+        *out.first_chunk_mut().ok_or(snow::Error::Dh)? = shared.to_bytes();
+        Ok(())
+    }
+}
+
 impl CryptoResolver for Primitives {
     fn resolve_rng(&self) -> Option<Box<dyn types::Random>> {
         Some(Box::new(OneKey(Some(self.ephemeral))))
     }
 
-    fn resolve_dh(&self, choice: &DHChoice) -> Option<Box<dyn types::Dh>> {
-        DefaultResolver.resolve_dh(choice)
+    fn resolve_dh(&self, _: &DHChoice) -> Option<Box<dyn types::Dh>> {
+        Some(Box::new(self.own.clone()))
     }
 
     fn resolve_hash(&self, choice: &HashChoice) -> Option<Box<dyn types::Hash>> {
