@@ -1,17 +1,22 @@
 //! A sliding window that lets each number pass once (RFC 6479).
 
 /// Remembers the newest `64 * (WORDS - 1)` numbers at least, and refuses anything older.
+///
+/// Numbers that come in order touch only the last two fields, and so one cache line.
 #[derive(Clone, Debug)]
+#[repr(C)]
 pub struct ReplayWindow<const WORDS: usize> {
+    /// A ring of earlier blocks: number `n` is bit `n % 64` of word `n / 64 % WORDS`.
+    older: [u64; WORDS],
     /// One more than the highest number accepted.
     next: u64,
-    /// A ring: number `n` is bit `n % 64` of word `n / 64 % WORDS`.
-    seen: [u64; WORDS],
+    /// The block of 64 numbers that holds the highest.
+    newest: u64,
 }
 
 impl<const WORDS: usize> Default for ReplayWindow<WORDS> {
     fn default() -> Self {
-        ReplayWindow { next: 0, seen: [0; WORDS] }
+        ReplayWindow { older: [0; WORDS], next: 0, newest: 0 }
     }
 }
 
@@ -25,9 +30,15 @@ impl<const WORDS: usize> ReplayWindow<WORDS> {
     /// Whether [`accept`](Self::accept) would let the number pass.
     #[inline]
     pub fn is_fresh(&self, number: u64) -> bool {
-        number >= self.next
-            || (self.next - 1) / 64 - number / 64 < WORDS as u64
-                && self.seen[Self::word(number / 64)] & 1 << (number % 64) == 0
+        if number >= self.next {
+            return true;
+        }
+        let block = match self.newest_block() - number / 64 {
+            0 => self.newest,
+            age if age < WORDS as u64 => self.older[Self::word(number / 64)],
+            _ => return false,
+        };
+        block & 1 << (number % 64) == 0
     }
 
     /// Marks the number as seen, and says whether it was fresh.
@@ -36,14 +47,23 @@ impl<const WORDS: usize> ReplayWindow<WORDS> {
         if !self.is_fresh(number) {
             return false;
         }
-        if number >= self.next {
-            for block in (self.next.div_ceil(64)..=number / 64).take(WORDS) {
-                self.seen[Self::word(block)] = 0;
-            }
-            self.next = number.saturating_add(1);
+        let (block, newest_block) = (number / 64, self.newest_block());
+        for passed in (newest_block..block).take(WORDS + 1) {
+            self.older[Self::word(passed)] = std::mem::take(&mut self.newest);
         }
-        self.seen[Self::word(number / 64)] |= 1 << (number % 64);
+        self.next = self.next.max(number.saturating_add(1));
+        let bits = if block >= newest_block {
+            &mut self.newest
+        } else {
+            &mut self.older[Self::word(block)]
+        };
+        *bits |= 1 << (number % 64);
         true
+    }
+
+    #[inline]
+    fn newest_block(&self) -> u64 {
+        self.next.saturating_sub(1) / 64
     }
 
     #[inline]

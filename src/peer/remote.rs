@@ -28,7 +28,12 @@ pub(super) enum Presence {
     Absent(Option<Instant>),
 }
 
+/// `repr(C)` puts what each message needs, the end of the window and the start of the profile, side
+/// by side.
+#[repr(C)]
 pub(super) struct Remote {
+    /// Its message numbers. A relayed copy may trail a direct one by 4,032 messages.
+    pub seen: ReplayWindow<64>,
     pub profile: Profile,
     pub presence: Presence,
     /// `None` if either member is relay-only.
@@ -37,16 +42,10 @@ pub(super) struct Remote {
     pub due: Option<Instant>,
     /// What the game was last told of the path to it.
     told: Option<(Option<SocketAddr>, Option<RelayReason>)>,
-    /// Its message numbers. A relayed copy may trail a direct one by 4,032 messages.
-    pub seen: Box<ReplayWindow<64>>,
 }
 
 impl Remote {
-    pub fn new(
-        profile: Profile,
-        direct: Option<Box<Direct>>,
-        seen: Box<ReplayWindow<64>>,
-    ) -> Remote {
+    pub fn new(profile: Profile, direct: Option<Box<Direct>>, seen: ReplayWindow<64>) -> Remote {
         Remote { profile, presence: Presence::Absent(None), direct, due: None, told: None, seen }
     }
 
@@ -140,7 +139,7 @@ mod tests {
             name: Name::new("A").unwrap(),
             candidates: Vec::new(),
         };
-        let mut remote = Remote::new(profile, None, Box::default());
+        let mut remote = Remote::new(profile, None, ReplayWindow::default());
         let mut out = Output::new(([192, 0, 2, 1], 1).into());
         remote.deliver(Via::Relay, &Parcel { number: 0, message: &[0; 1101] }.encode(), &mut out);
         assert_eq!((out.events.len(), out.drops.get(Dropped::Oversized)), (0, 1));

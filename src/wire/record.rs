@@ -34,6 +34,7 @@ impl std::fmt::Debug for MemberId {
 
 /// What the members of a room know about one of them.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[repr(C)]
 pub struct Profile {
     /// Its number on the wire.
     pub seat: Seat,

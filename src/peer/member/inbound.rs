@@ -123,7 +123,7 @@ impl Member {
             self.handle_frame(now, frame)?;
         }
         let Some(link) = &mut self.link else { return Ok(()) };
-        if self.ways.contains(by)
+        if (by == link.watch.way || self.ways.contains(by))
             && link.watch.heard(now, by, arrival)
             && let Some(number) = challenge
         {
