@@ -82,7 +82,8 @@ fn a_taken_name_a_full_room_and_a_long_line_are_one_clear_error_each() {
 
 #[test]
 fn a_server_that_does_not_answer_is_one_clear_error() {
-    let silent = UdpSocket::bind("127.0.0.1:0").unwrap();
+    // No other test binds this address, so the TCP port of that number is silent too.
+    let silent = UdpSocket::bind("127.0.0.4:0").unwrap();
     let address = silent.local_addr().unwrap().to_string();
     assert!(join(&address, "A", &[]).failure().contains(&format!("no answer from {address}")));
 }

@@ -81,7 +81,9 @@ fn a_client_given_a_url_shares_a_room_with_udp_members() {
 
 #[test]
 fn a_url_that_does_not_work_is_named_with_the_cause() {
-    let server = start_server(|config| config.websocket = false);
+    // No other test binds this address, so nothing has the TCP port of that number.
+    let listen = vec!["127.0.0.5:0".parse().unwrap()];
+    let server = start_server(|config| (config.websocket, config.listen) = (false, listen));
     let soon = options("r", "A").join_timeout(std::time::Duration::from_secs(1));
     let error = Client::join(&url(&server), soon.clone()).unwrap_err();
     assert!(

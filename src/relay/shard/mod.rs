@@ -1,5 +1,8 @@
 //! The packet path: authenticate, look up the route, copy to each recipient.
 
+mod answers;
+mod commands;
+
 use std::time::Duration;
 
 use hashbrown::HashMap;
@@ -10,16 +13,10 @@ use super::outbox::{Batch, Outbox};
 use super::room::{Place, Room};
 use crate::crypto::{CookieJar, OpenError, Random};
 use crate::drops::{Dropped, Drops, screen};
-use crate::handoff::{Command, Endpoint, MEMBER_TIMEOUT, NewLink, Notice, TICK};
+use crate::handoff::{Endpoint, Notice};
 use crate::wire::{
-    CloseCode, Frame, HEADER_LEN, Header, Kind, LinkId, MAX_DATAGRAM, MAX_FRAMES, ROUTE_TABLES,
-    Report, Seat, Seats, SlotSet, TAG_LEN, frames,
+    CloseCode, Frame, Header, Kind, LinkId, MAX_FRAMES, Report, Seat, Seats, SlotSet, frames,
 };
-
-const TIMEOUT_TICKS: u8 = (MEMBER_TIMEOUT.as_secs() / TICK.as_secs()) as u8;
-
-/// Nanoseconds for each reset: 20,000 a second, so that junk costs a tenth of a core at most.
-const RESET_COST: u64 = 50_000;
 
 /// Notices that may wait to be taken. More are dropped.
 const MAX_NOTICES: usize = 4096;
@@ -151,10 +148,7 @@ impl Shard {
                 Frame::Response(number)
                     if opened.newest && !std::mem::replace(&mut responded, true) =>
                 {
-                    let (uptime, subject) = (Duration::from_nanos(self.now), challenged(id, from));
-                    if self.challenges.check(uptime, from.remote, subject, &number.to_be_bytes()) {
-                        (self.link(place).endpoint, proven) = (*from, true);
-                    }
+                    proven |= self.move_if_proven(place, from, number);
                 }
                 // A report tells the others where its sender is, so it waits for the proof.
                 Frame::Report(_) if !proven => self.stats.drops.count(Dropped::Unproven),
@@ -182,41 +176,6 @@ impl Shard {
             None => {}
         }
         Ok(())
-    }
-
-    /// Tells a member whose link is gone, so that it can come back with its ticket.
-    #[cold]
-    fn reset(&mut self, to: &Endpoint, id: LinkId, reason: Dropped) -> Dropped {
-        if self.resets.spend(self.now, RESET_COST) {
-            self.outbox.single(to, id.reset().len()).copy_from_slice(&id.reset());
-        }
-        reason
-    }
-
-    /// A full-size ping gets a full-size pong, which tests both directions.
-    fn pong(&mut self, place: Place, stamp: u32, ping_len: usize) {
-        let pong = Frame::pong(stamp);
-        let link = self.rooms[place.room as usize].link(place.slot).expect("the link is seated");
-        fill(self.outbox.reserve(place, link, answer_len(&pong, ping_len)), &pong);
-    }
-
-    /// Anyone on the way can resend a datagram from another address, so nothing but this goes there
-    /// until it has been answered, and never more bytes than came.
-    #[cold]
-    fn challenge(&mut self, place: Place, to: &Endpoint, received_len: usize) {
-        let link = self.rooms[place.room as usize].link(place.slot).expect("the link is seated");
-        let [a, b, c, d, ..] = self.challenges.make(
-            Duration::from_nanos(self.now),
-            to.remote,
-            challenged(link.id, to),
-        );
-        let challenge = Frame::challenge(u32::from_be_bytes([a, b, c, d]));
-        let frames_len = answer_len(&challenge, received_len);
-        if HEADER_LEN + frames_len + TAG_LEN <= received_len {
-            let datagram = self.outbox.single(to, HEADER_LEN + frames_len + TAG_LEN);
-            fill(&mut datagram[HEADER_LEN..][..frames_len], &challenge);
-            link.sealer.seal(Kind::Link, link.id.0, datagram);
-        }
     }
 
     /// Step 6: copies one upload to its recipients and nobody else.
@@ -258,66 +217,9 @@ impl Shard {
         slots
     }
 
-    /// Carries out one command of the control thread.
-    ///
-    /// # Panics
-    /// May panic if the shard [`is_full`](Self::is_full).
-    pub fn handle_command(&mut self, command: Command) {
-        match command {
-            Command::Add(link) => self.add(*link),
-            Command::Route { link, update, relay_to } => {
-                let place = self.places[&link];
-                self.link(place).routes[update as usize % ROUTE_TABLES] = relay_to;
-            }
-            Command::Send { link, frames } => self.send(self.places[&link], &frames),
-            Command::Remove { link, code } => {
-                let place = self.places[&link];
-                self.send(place, &Frame::Close { code, text: b"" }.encode());
-                let removed = self.rooms[place.room as usize].remove(place.slot);
-                self.forget(removed);
-            }
-            Command::Tick => self.tick(),
-        }
-    }
-
-    fn add(&mut self, new: NewLink) {
-        let room = new.room as usize;
-        if room >= self.rooms.len() {
-            self.rooms.resize_with(room + 1, Room::default);
-        }
-        self.places.insert(new.id, Place { room: new.room, slot: new.seat.slot });
-        let replaced = self.rooms[room].insert(new.into());
-        self.forget(replaced);
-    }
-
-    fn forget(&mut self, link: Option<Box<Link>>) {
-        if let Some(mut link) = link {
-            self.outbox.seal(&mut link);
-            self.places.remove(&link.id);
-        }
-    }
-
-    fn tick(&mut self) {
-        let mut silent = Vec::new();
-        for link in self.rooms.iter_mut().flat_map(Room::links) {
-            link.silent_ticks = link.silent_ticks.saturating_add(1);
-            if link.silent_ticks > TIMEOUT_TICKS {
-                silent.push(link.id);
-            }
-        }
-        for id in silent {
-            self.notify(id, Notice::Gone(CloseCode::TIMED_OUT));
-        }
-    }
-
     #[inline]
     fn link(&mut self, place: Place) -> &mut Link {
         self.rooms[place.room as usize].link(place.slot).expect("`places` names seated links")
-    }
-
-    fn send(&mut self, place: Place, frames: &[u8]) {
-        let link = self.rooms[place.room as usize].link(place.slot).expect("the link is seated");
-        self.outbox.reserve(place, link, frames.len()).copy_from_slice(frames);
     }
 
     fn notify(&mut self, link: LinkId, notice: Notice) {
@@ -364,18 +266,31 @@ impl Shard {
     }
 }
 
-/// Keeps a challenge to one link, and a WebSocket's apart from that of the UDP port of its number.
-fn challenged(link: LinkId, at: &Endpoint) -> u64 {
-    u64::from(link.0) << 32 | u64::from(at.stream.map_or(0, |stream| stream.get()))
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::crypto::{LinkKeys, Sealer, SecretKey};
+    use crate::handoff::{Command, NewLink};
 
-fn answer_len(frame: &[u8], received_len: usize) -> usize {
-    if received_len == MAX_DATAGRAM { MAX_FRAMES } else { frame.len() }
-}
+    #[test]
+    fn one_datagram_earns_one_answer_and_one_notice_of_each_kind() {
+        let (id, key) = (LinkId::new(0, 0), |byte| SecretKey::from_bytes([byte; 32]));
+        let endpoint = std::net::SocketAddr::from(([192, 0, 2, 1], 1)).into();
+        let (seat, keys) = (Seat { slot: 0, generation: 1 }, LinkKeys { up: key(1), down: key(2) });
+        let mut shard = Shard::new(0, RoomRate::default(), Random::from_seed(0));
+        shard.handle_command(Command::Add(Box::new(NewLink { id, room: 0, seat, endpoint, keys })));
 
-/// Writes the frame, and pads what is left of the space.
-fn fill(space: &mut [u8], frame: &[u8]) {
-    let (start, rest) = space.split_at_mut(frame.len());
-    start.copy_from_slice(frame);
-    Frame::pad(rest);
+        let ack = Frame::UpdateAck { number: 0, parts: SlotSet::default() };
+        let frames =
+            [ack, Frame::Ping(1), Frame::Close { code: CloseCode::LEFT, text: b"" }].repeat(50);
+        shard.handle_datagram(
+            &endpoint,
+            &mut Sealer::new(key(1), 0).datagram(Kind::Link, id.0, &frames),
+        );
+        assert_eq!(shard.take_notices().len(), 2);
+        assert_eq!(
+            shard.flush(|batch| batch.iter().map(|out| out.bytes.len()).collect::<Vec<_>>()),
+            [31]
+        );
+    }
 }
