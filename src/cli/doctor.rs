@@ -136,15 +136,17 @@ fn text(survey: &Survey) -> String {
 }
 
 fn nat(survey: &Survey, observed: SocketAddr) -> &'static str {
-    match survey.own.iter().find(|own| own.ip() == observed.ip()) {
-        Some(_) => "this computer's own",
-        None if keeps_port(survey, observed) => "your router's, which keeps your port number",
-        None => "your router's, which changes your port number",
+    if observed.ip().is_loopback() || survey.own.iter().any(|own| own.ip() == observed.ip()) {
+        "this computer's own"
+    } else if keeps_port(survey, observed) {
+        "your router's, which keeps your port number"
+    } else {
+        "your router's, which changes your port number"
     }
 }
 
 fn keeps_port(survey: &Survey, observed: SocketAddr) -> bool {
-    survey.own.iter().any(|own| own.port() == observed.port())
+    observed.ip().is_loopback() || survey.own.iter().any(|own| own.port() == observed.port())
 }
 
 fn expectations(survey: &Survey) -> Vec<&'static str> {

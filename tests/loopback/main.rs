@@ -6,6 +6,7 @@
 mod allocation;
 mod client;
 mod coming_back;
+mod doctor;
 mod drivers;
 mod join;
 mod serve;
