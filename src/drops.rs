@@ -36,6 +36,8 @@ reasons! {
     Misdirected = "misdirected",
     /// A hello while too many handshakes are under way. The client repeats it.
     HandshakesFull = "handshakes_full",
+    /// A hello past a limit on joins or failed joins.
+    JoinRate = "join_rate",
     /// A report from an address that has not answered its challenge yet. The member repeats it.
     Unproven = "unproven",
     /// A WebSocket, or the queue to or from it, could not take it in time.
@@ -44,8 +46,16 @@ reasons! {
     RecipientGone = "recipient_gone",
     /// The queue from a shard to the control thread was full. The member repeats the frame.
     ControlBusy = "control_busy",
+    /// Its sender has used up its share of messages or bytes for the moment.
+    MemberRate = "member_rate",
+    /// Its sender has used up its share of control frames for the moment.
+    ControlRate = "control_rate",
     /// Its room has used up its share of bytes for the moment.
     RoomRate = "room_rate",
+    /// The server is sending all that it may.
+    EgressRate = "egress_rate",
+    /// The server has sent all that it may this month.
+    BudgetSpent = "budget_spent",
     /// The shard has more than it can forward, and would only have delivered it late.
     Overload = "overload",
     /// The kernel refused to send it.

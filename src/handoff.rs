@@ -1,10 +1,12 @@
 //! What the server's parts hand to each other: the control thread, the shards and the drivers.
 
 use std::net::{IpAddr, SocketAddr};
+use std::num::NonZeroU64;
 use std::time::Duration;
 
 use crate::crypto::LinkKeys;
-use crate::wire::{CloseCode, LinkId, Report, Seat, SlotSet};
+use crate::limits::Limits;
+use crate::wire::{CloseCode, LinkId, Report, Seat, SlotSet, Status};
 
 /// The period of [`Command::Tick`], by which a shard times its links out.
 pub const TICK: Duration = Duration::from_secs(1);
@@ -29,7 +31,21 @@ pub struct Endpoint {
 /// Names one WebSocket connection, and is not used again for a long time.
 pub type StreamId = std::num::NonZeroU32;
 
+/// What limits take for one address: an IPv4 address, or the /64 that one IPv6 household has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Origin(NonZeroU64);
+
 impl Endpoint {
+    /// `None` for UDP from loopback, which is a load test. A WebSocket from there may be a proxy's.
+    pub fn origin(&self) -> Option<Origin> {
+        let prefix = match self.remote.ip() {
+            ip if ip.is_loopback() && self.stream.is_none() => return None,
+            IpAddr::V4(ip) => ip.to_ipv6_mapped().to_bits() as u64,
+            IpAddr::V6(ip) => (ip.to_bits() >> 64) as u64,
+        };
+        Some(Origin(NonZeroU64::MIN.saturating_add(prefix)))
+    }
+
     /// The address as other members are told it. A TCP port is of no use to them, and becomes 0.
     pub fn observed(&self) -> SocketAddr {
         SocketAddr::new(
@@ -82,8 +98,21 @@ pub enum Command {
     Send { link: LinkId, frames: Vec<u8> },
     /// Tell the member why, and forget the link.
     Remove { link: LinkId, code: CloseCode },
+    /// Give the link's gauges, and ask its member for its status.
+    Inquire(LinkId),
+    /// Keep to these from now on.
+    Limits(Box<Limits>),
     /// Another [`TICK`] has passed.
     Tick,
+}
+
+/// What only its shard knows of a link.
+#[derive(Clone, Copy, Debug)]
+pub struct Gauges {
+    /// How many of its messages and control frames limits have dropped.
+    pub limit_drops: u32,
+    /// The percentage of its recent datagrams that never arrived.
+    pub loss: u8,
 }
 
 /// From a shard to the control thread. Each is repeated until it has its effect, so any may be
@@ -95,6 +124,10 @@ pub enum Notice {
     Report(Box<(Report, SocketAddr)>),
     /// The member has these parts of that update.
     UpdateAck { number: u32, parts: SlotSet },
+    /// The shard answers [`Command::Inquire`].
+    Gauges(Gauges),
+    /// So does the member.
+    Status(Box<Status>),
     /// The member is gone, for this reason.
     Gone(CloseCode),
 }

@@ -28,7 +28,11 @@
 //! that is particular to Linux. The feature `tls` adds `wss://` addresses, `server` the module of
 //! that name, and `cli` the binary.
 
+#[cfg(all(feature = "server", target_os = "linux"))]
+mod allowance;
 mod client;
+#[cfg(all(feature = "server", target_os = "linux"))]
+mod limits;
 mod peer;
 mod stream;
 
@@ -41,6 +45,9 @@ pub mod drops;
 #[cfg(all(feature = "server", target_os = "linux"))]
 #[doc(hidden)]
 pub mod handoff;
+#[cfg(all(feature = "server", target_os = "linux"))]
+#[doc(hidden)]
+pub mod meter;
 #[cfg(all(feature = "server", target_os = "linux"))]
 #[doc(hidden)]
 pub mod net;
@@ -60,11 +67,11 @@ pub mod server;
 pub use client::survey;
 pub use client::{Client, resolve};
 pub use peer::{
-    Error, Event, LeaveReason, Member, MemberInfo, Options, Path, RelayReason, Ticket, Transmit,
+    Error, Event, LeaveReason, Member, MemberInfo, Options, Path, ServerKey, Ticket, Transmit,
     Transport, Via,
 };
 #[doc(inline)]
-pub use wire::{DEFAULT_PORT, MAX_MESSAGE, MemberId, NameError};
+pub use wire::{DEFAULT_PORT, Limit, MAX_MESSAGE, MAX_TOKEN, MemberId, NameError, RelayReason};
 
 /// Compiles the README's game loop.
 #[cfg(doctest)]

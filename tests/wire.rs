@@ -23,6 +23,8 @@ fn join() -> Join {
         rtt_ms: 40,
         offered: vec![address("192.168.1.2:5000")],
         claim: Some(Claim { ticket: vec![0x77; 4], live: true }),
+        unnamed: false,
+        token: Some(b"a.b.c"[..].into()),
     }
 }
 
@@ -45,6 +47,8 @@ fn update() -> [Record; 4] {
             relay_only: false,
             grace_ms: 30_000,
             ticket: vec![0x88; 4],
+            name: join().name,
+            room: join().room,
         }),
         Record::Member(other),
         Record::Route { slot: 0, echo: Some(echo(0x1234_5678, true)) },
@@ -61,6 +65,12 @@ fn update_bytes() -> Vec<u8> {
 fn report() -> Report {
     let heard = [(0, echo(0x0bad_cafe, true)), (9, echo(0x0000_0010, false))].into_iter().collect();
     Report { number: 1, applied: 0, rtt_ms: 40, offered: join().offered, heard }
+}
+
+fn status() -> Status {
+    let direct = PathStatus { reason: None, rtt: 125, incoming_loss: Some(3) };
+    let relayed = PathStatus { reason: Some(RelayReason::Lost), rtt: 650, incoming_loss: None };
+    Status { loss: 1, paths: vec![(0, direct), (9, relayed)] }
 }
 
 fn probe() -> Probe {
@@ -97,6 +107,10 @@ fn sample_frames(mut each: impl FnMut(&str, Frame<'_>)) {
     each("report_ack", Frame::ReportAck(1));
     each("challenge", Frame::Challenge(7));
     each("response", Frame::Response(7));
+    each("limited", Frame::Limited(Limit::Room));
+    each("inquiry", Frame::Inquiry);
+    each("status", Frame::Status(&status().encode()));
+    each("resume", Frame::Resume);
 }
 
 fn vectors() -> String {
@@ -125,6 +139,7 @@ fn vectors() -> String {
     line("join", &join().encode());
     line("finish", &Handshake::Finish { noise: &finish }.encode(attempt));
     line("versions", &Handshake::Versions { lowest: 1, highest: 1 }.encode(attempt));
+    line("busy", &Handshake::Busy { code: CloseCode::ADDRESS_LIMIT }.encode(attempt));
     line("reset", &LinkId(0x01ab_cdef).reset());
 
     sample_frames(|name, frame| line(&format!("frame_{name}"), &frame.encode()));
@@ -163,6 +178,7 @@ fn everything_reads_back_as_it_was_written() {
     assert_eq!(records(&update_bytes()).collect::<Vec<_>>(), update().map(Ok));
     assert_eq!(Join::decode(&join().encode()), Ok(join()));
     assert_eq!(Report::decode(&report().encode()), Ok(report()));
+    assert_eq!(Status::decode(&status().encode()), Ok(status()));
     for number in (0..54).map(|bits| (1 << bits) - 1) {
         let parcel = Parcel { number, message: b"x" };
         assert_eq!(Parcel::decode(&parcel.encode()), Ok(Some(parcel)));
@@ -188,6 +204,12 @@ fn the_largest_report_fits_in_one_datagram() {
     let report =
         Report { heard, offered: vec![address("[2001:db8::1]:1"); MAX_OFFERED], ..report() };
     assert!(Frame::Report(&report.encode()).encode().len() <= MAX_FRAMES);
+}
+
+#[test]
+fn the_largest_status_fits_in_one_datagram() {
+    let paths = (1..=254).map(|slot| (slot, status().paths[0].1)).collect();
+    assert!(Frame::Status(&Status { paths, ..status() }.encode()).encode().len() <= MAX_FRAMES);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::hint::black_box;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use criterion::Criterion;
@@ -31,11 +32,15 @@ pub fn inversion(criterion: &mut Criterion) {
 pub fn handshake(criterion: &mut Criterion) {
     let now = Instant::now();
     let address: SocketAddr = "192.0.2.1:1".parse().unwrap();
+    // The clock stands still, so no rate would ever be earned.
+    let mut rules = Rules::default();
+    (rules.limits.joins_per_second, rules.limits.address_joins_per_minute) = (0, 0);
     let mut server = Rendezvous::new(
         (now, SystemTime::now()),
         KeyPair::new([1; 32]),
         1,
-        Rules::default(),
+        rules,
+        Arc::default(),
         Random::from_seed(0),
     );
     let mut join = || {
@@ -56,7 +61,11 @@ pub fn handshake(criterion: &mut Criterion) {
                 }
             }
         }
-        server.handle_notice(link.expect("the member was seated"), Notice::Gone(CloseCode::LEFT));
+        server.handle_notice(
+            now,
+            link.expect("the member was seated"),
+            Notice::Gone(CloseCode::LEFT),
+        );
         spent
     };
     criterion.bench_function("handshake", |bencher| {

@@ -2,12 +2,14 @@
 
 use std::hint::black_box;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, Throughput};
 use pinhole::crypto::{LinkKeys, Random, Sealer, SecretKey};
 use pinhole::handoff::{Command, Endpoint, NewLink};
-use pinhole::relay::{RoomRate, Shard};
+use pinhole::relay::Shard;
+use pinhole::server::Limits;
 use pinhole::wire::{Frame, Kind, LinkId, Parcel, Seat};
 
 const MEMBERS: usize = 1024;
@@ -21,8 +23,10 @@ struct Sender {
 
 /// A shard whose members are all relayed, and those members in random order.
 fn populate(members: usize, room_size: usize) -> (Shard, Vec<Sender>) {
-    let (mut shard, mut random) =
-        (Shard::new(0, RoomRate::default(), Random::from_seed(1)), Random::from_seed(0));
+    let (mut shard, mut random) = (
+        Shard::new(0, &Limits::default(), Arc::default(), Random::from_seed(1)),
+        Random::from_seed(0),
+    );
     let mut senders = Vec::new();
     for index in 0..members {
         // An odd multiplier scatters the ids and keeps them distinct.

@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use pinhole::{Client, Error, Event, MAX_MESSAGE, Options, Ticket};
+use pinhole::{Client, Error, Event, MAX_MESSAGE, Options, ServerKey, Ticket};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::Network;
@@ -27,9 +27,17 @@ pub struct Join {
     network: Network,
     /// The room, which is created if need be
     room: String,
-    /// Your name in the room [default: a random one]
+    /// Your name in the room [default: the token's, or a random one]
     #[arg(long)]
     name: Option<String>,
+    /// The JWT from the game's backend, for a server that demands one
+    #[arg(long, value_name = "JWT", env = "PINHOLE_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+
+    /// Refuse any server but the one with this key, as `pinhole key` prints it; may be repeated
+    #[arg(long, value_name = "KEY")]
+    server_key: Vec<ServerKey>,
+
     /// Print one JSON object a line
     #[arg(long)]
     json: bool,
@@ -47,6 +55,10 @@ impl Join {
         if let Some(name) = self.name {
             options = options.name(name);
         }
+        if let Some(token) = self.token {
+            options = options.token(token);
+        }
+        options = self.server_key.into_iter().fold(options, Options::server_key);
         if let Some(address) = self.network.bind {
             options = options.bind(address);
         }

@@ -63,6 +63,7 @@ impl Printer {
                 }
                 message
             }
+            Event::Limited { limit, .. } => json!({"event": "limited", "limit": limit.as_str()}),
             Event::ServerLost => json!({"event": "server_lost"}),
             Event::ServerReached { transport, .. } => {
                 json!({"event": "server_reached", "transport": transport.as_str()})
@@ -84,6 +85,7 @@ impl Printer {
             Event::Message { from, via, data, .. } => {
                 format!("<{}> [{via}] {}", self.names[from], String::from_utf8_lossy(data))
             }
+            Event::Limited { limit, .. } => format!("* the server drops messages: {limit}"),
             Event::ServerLost => "* the server does not answer; only direct paths deliver".into(),
             Event::ServerReached { transport: Transport::Udp, .. } => {
                 "* the server answers by UDP".into()

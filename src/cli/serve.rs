@@ -1,7 +1,6 @@
 //! `pinhole serve`
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -31,7 +30,7 @@ pub struct Serve {
     shards: Option<usize>,
     /// The most members in one room [default: 255]
     #[arg(long, value_name = "N")]
-    room_size: Option<usize>,
+    room_size: Option<u32>,
     /// Relay everything, so that no member learns another's address
     #[arg(long)]
     relay_only: bool,
@@ -40,7 +39,7 @@ pub struct Serve {
     no_websocket: bool,
     /// The most that is relayed for one room, in Mbit/s [default: 256]
     #[arg(long, value_name = "N")]
-    room_mbit: Option<NonZeroU32>,
+    room_mbit: Option<u32>,
     /// The longest that a busy shard waits between batches, in microseconds; 0 never waits [default: 2000]
     #[arg(long, value_name = "N")]
     max_pause_us: Option<u64>,
@@ -66,8 +65,8 @@ impl Serve {
         config.relay_only = self.relay_only;
         config.websocket = !self.no_websocket;
         config.shards = self.shards.unwrap_or(config.shards);
-        config.room_size = self.room_size.unwrap_or(config.room_size);
-        config.room_mbit = self.room_mbit.unwrap_or(config.room_mbit);
+        config.limits.room_size = self.room_size.unwrap_or(config.limits.room_size);
+        config.limits.room_mbit = self.room_mbit.unwrap_or(config.limits.room_mbit);
         config.max_pause = self.max_pause_us.map_or(config.max_pause, Duration::from_micros);
 
         // Each WebSocket takes a descriptor, and the usual soft limit is 1,024.

@@ -8,7 +8,10 @@ mod path;
 mod random;
 mod replay;
 mod seal;
+#[cfg(feature = "server")]
 mod ticket;
+#[cfg(feature = "server")]
+mod token;
 
 pub use cookie::CookieJar;
 pub use keys::KeyPair;
@@ -17,4 +20,7 @@ pub use path::{PathKey, PathKeys};
 pub use random::Random;
 pub use replay::ReplayWindow;
 pub use seal::{OpenError, Opened, Opener, Sealer, SecretKey};
+#[cfg(feature = "server")]
 pub use ticket::{Bearer, Place, TicketKey};
+#[cfg(feature = "server")]
+pub use token::{Dates, Pass, TokenKey, mint};

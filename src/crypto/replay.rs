@@ -61,6 +61,13 @@ impl<const WORDS: usize> ReplayWindow<WORDS> {
         true
     }
 
+    /// The percentage of the remembered numbers that have not been seen.
+    pub fn loss(&self) -> u8 {
+        let remembered = self.next.saturating_sub(64 * (WORDS as u64 - 1))..self.next;
+        let count = (remembered.end - remembered.start).max(1);
+        (100 * remembered.filter(|&number| self.is_fresh(number)).count() as u64 / count) as u8
+    }
+
     #[inline]
     fn newest_block(&self) -> u64 {
         self.next.saturating_sub(1) / 64

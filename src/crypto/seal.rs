@@ -105,6 +105,11 @@ impl Opener {
         Opener { key: key.expand(), window: ReplayWindow::default() }
     }
 
+    /// The percentage of the last few hundred datagrams that never arrived.
+    pub fn loss(&self) -> u8 {
+        self.window.loss()
+    }
+
     /// Opens in place. `header` must be the datagram's own. Only success changes any state.
     #[inline]
     pub fn open<'a>(

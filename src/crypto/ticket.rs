@@ -4,13 +4,13 @@
 use bytes::{Buf, BufMut};
 use ring::{hkdf, hmac};
 
-use super::KeyPair;
+use super::{Dates, KeyPair};
 use crate::wire::{MemberId, Name, PublicKey};
 
 /// The first byte of a ticket. Clients never look inside, so later servers may add formats.
 const FORMAT: u8 = 1;
 
-const BODY_LEN: usize = 1 + 4 * 8;
+const BODY_LEN: usize = 1 + 5 * 8;
 
 /// Whose ticket it is. This is not written in the ticket, but its tag covers it.
 #[derive(Clone, Copy)]
@@ -32,8 +32,10 @@ pub struct Place {
     pub member: MemberId,
     /// Names the run of the server that made the ticket.
     pub run: u64,
-    /// In seconds since 1970.
+    /// In milliseconds since 1970.
     pub expires: u64,
+    /// Of the token that the member joined with.
+    pub token: Option<Dates>,
 }
 
 /// Makes and checks tickets.
@@ -53,6 +55,8 @@ impl TicketKey {
         [place.room_id, place.member.0, place.run, place.expires]
             .into_iter()
             .for_each(|field| ticket.put_u64(field));
+        ticket.put_u32(place.token.map_or(0, |token| token.issued));
+        ticket.put_u32(place.token.map_or(0, |token| token.expires.get()));
         let tag = hmac::sign(&self.0, &covered(bearer, &ticket));
         ticket.put_slice(tag.as_ref());
         ticket
@@ -67,6 +71,10 @@ impl TicketKey {
             member: MemberId(body.get_u64()),
             run: body.get_u64(),
             expires: body.get_u64(),
+            token: {
+                let issued = body.get_u32();
+                body.get_u32().try_into().ok().map(|expires| Dates { issued, expires })
+            },
         })
     }
 }
@@ -86,7 +94,8 @@ mod tests {
         let key = |byte| TicketKey::new(&KeyPair::new([byte; 32]));
         let [ab, c, a, bc] = ["ab", "c", "a", "bc"].map(|name| Name::new(name).unwrap());
         let bearer = Bearer { identity: &[1; 32], room: &ab, name: &c };
-        let place = Place { room_id: 1, member: MemberId(2), run: 3, expires: 4 };
+        let token = Some(Dates { issued: 5, expires: 6.try_into().unwrap() });
+        let place = Place { room_id: 1, member: MemberId(2), run: 3, expires: 4, token };
         let ticket = key(1).issue(bearer, place);
 
         assert_eq!(key(1).read(bearer, &ticket), Some(place));

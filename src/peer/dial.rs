@@ -2,12 +2,13 @@
 
 use std::time::{Duration, Instant};
 
+use super::ServerKey;
 use super::link::Link;
 use super::output::Output;
 use super::way::{Way, Ways};
 use crate::crypto::{Initiator, KeyPair, Random};
 use crate::drops::Dropped;
-use crate::wire::{Attempt, Cookie, Handshake, Join, MAX_DATAGRAM, PublicKey, millis};
+use crate::wire::{Attempt, CloseCode, Cookie, Handshake, Join, MAX_DATAGRAM, PublicKey, millis};
 
 /// Longer than most round trips, so that little is sent twice on a healthy network.
 const RESEND: Duration = Duration::from_millis(300);
@@ -32,7 +33,14 @@ enum Stage {
 /// What a handshake datagram has brought.
 pub(super) enum Answer {
     Progress,
-    Versions { lowest: u8, highest: u8 },
+    Versions {
+        lowest: u8,
+        highest: u8,
+    },
+    /// The hello goes on being repeated.
+    Busy(CloseCode),
+    /// The server is none of the trusted ones, and has been told nothing. The dial is spent.
+    Stranger(ServerKey),
 }
 
 pub(super) struct Dial {
@@ -42,6 +50,8 @@ pub(super) struct Dial {
     stage: Stage,
     stage_since: Instant,
     resend_at: Instant,
+    /// Whose reply has been accepted.
+    pub server: Option<ServerKey>,
     /// The quickest stage so far.
     rtt: Duration,
 }
@@ -57,6 +67,7 @@ impl Dial {
             stage: Stage::Knocking(way),
             stage_since: now,
             resend_at: now,
+            server: None,
             rtt: GIVE_UP,
         }
     }
@@ -93,13 +104,15 @@ impl Dial {
         }
     }
 
-    /// Handles a datagram from the server. The next message is then due at once.
+    /// Handles a datagram from the server. The next message is then due at once. If no key is
+    /// `trusted`, any is.
     pub fn handle(
         &mut self,
         now: Instant,
         by: Way,
         datagram: &[u8],
         join: &mut Join,
+        trusted: &[ServerKey],
     ) -> Result<Answer, Dropped> {
         let (attempt, handshake) = Handshake::decode(datagram)?;
         if attempt != self.attempt {
@@ -111,8 +124,13 @@ impl Dial {
                 return Ok(Answer::Versions { lowest, highest });
             }
             (Stage::Knocking(_), Handshake::Retry { cookie, .. }) => Stage::Hello(by, cookie),
+            (Stage::Hello(..), Handshake::Busy { code }) => return Ok(Answer::Busy(code)),
             (&Stage::Hello(way, _), Handshake::Reply { noise }) if way == by => {
-                self.initiator.read_reply(noise).map_err(|_| Dropped::Forged)?;
+                let key = ServerKey(self.initiator.read_reply(noise).map_err(|_| Dropped::Forged)?);
+                if !trusted.is_empty() && !trusted.contains(&key) {
+                    return Ok(Answer::Stranger(key));
+                }
+                self.server = Some(key);
                 // A member that comes back knows better than a server busy with many such.
                 if !join.claim.as_ref().is_some_and(|claim| claim.live) {
                     join.rtt_ms = millis(rtt);

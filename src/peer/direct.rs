@@ -3,7 +3,6 @@
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use super::RelayReason;
 use super::budget::Budget;
 use super::candidates::{is_lan, is_unicast};
 use super::detour::Detour;
@@ -13,7 +12,7 @@ use super::output::Output;
 use super::prober::{Prober, Search};
 use super::rtt::{Clock, smooth};
 use crate::crypto::{Opener, PathKeys, Random, Sealer};
-use crate::wire::{Echo, Frame, Kind, Probe, millis};
+use crate::wire::{Echo, Frame, Kind, Probe, RelayReason, millis};
 
 /// A probe that has arrived.
 pub(super) struct Arrived {

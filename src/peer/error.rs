@@ -2,7 +2,8 @@
 
 use std::net::SocketAddr;
 
-use crate::wire::{CloseCode, MAX_MESSAGE, NameError, VERSION};
+use super::ServerKey;
+use crate::wire::{CloseCode, MAX_MESSAGE, MAX_TOKEN, NameError, VERSION};
 
 /// Why a call failed or a membership ended. Each message names the cause and the cure.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -41,18 +42,51 @@ pub enum Error {
     /// Another member of the room has this name.
     #[error("that name is taken in this room; choose another")]
     NameTaken,
-    /// The server has as many members as it allows.
+    /// The server has as many members, rooms or joins a second as it allows.
     #[error("the server is full; try again later")]
     ServerFull,
     /// The server heard nothing from this member for too long.
     #[error("the server heard nothing from this member for too long; join again")]
     TimedOut,
-    /// Another process has taken this member's place with its ticket.
-    #[error("another process has taken this member's place with its ticket; run only one")]
+    /// Another process has taken this member's place, with its ticket or a newer token.
+    #[error("another process has taken this member's place; run only one")]
     Replaced,
     /// The server has been away for longer than a ticket lasts, or has another key now.
     #[error("the server no longer accepts this member's ticket; join again")]
     TicketRefused,
+    /// The server demands a token, and this one is missing or no good for this reason.
+    #[error("the token is refused: {0}")]
+    TokenRefused(String),
+    /// The token has this many bytes, which is too many.
+    #[error("a token of {0} bytes is too long; leave out claims until it has at most {MAX_TOKEN}")]
+    TokenTooLong(usize),
+    /// The server has this key, which is none of those pinned.
+    #[error(
+        "the server's key is {0}, which is not pinned; check the address, or pin what `pinhole key` prints on the server"
+    )]
+    WrongServer(ServerKey),
+    /// The text is not that of a [`ServerKey`].
+    #[error("a server's key is 64 hexadecimal digits; `pinhole key` prints it on the server")]
+    NotAServerKey,
+    /// This member has been removed from the room.
+    #[error("this member has been removed from the room")]
+    Removed,
+    /// The server's operator has closed the room.
+    #[error("the server's operator has closed the room")]
+    RoomClosed,
+    /// The server's operator has banned this member's address.
+    #[error("this address is banned from the server; ask its operator")]
+    Banned,
+    /// The server has too many members, rooms, joins or failed joins from this member's address.
+    #[error(
+        "the server has too many members, rooms or joins from this address; try again in a minute"
+    )]
+    AddressLimit,
+    /// The server has nearly used up its traffic for the month, and opens no more rooms.
+    #[error(
+        "the server has nearly used up its traffic for the month, and opens no new rooms; tell its operator"
+    )]
+    OverBudget,
     /// The text is not that of a [`Ticket`](crate::Ticket).
     #[error("that is not a pinhole ticket; join without it")]
     NotATicket,
@@ -80,6 +114,8 @@ pub enum Error {
 
 impl Error {
     pub(super) fn from_close(code: CloseCode, text: &[u8]) -> Error {
+        // The server's words may end up on a terminal.
+        let text = String::from_utf8_lossy(text).replace(char::is_control, " ");
         match code {
             CloseCode::ROOM_FULL => Error::RoomFull,
             CloseCode::NAME_TAKEN => Error::NameTaken,
@@ -87,7 +123,13 @@ impl Error {
             CloseCode::TIMED_OUT => Error::TimedOut,
             CloseCode::REPLACED => Error::Replaced,
             CloseCode::BAD_TICKET => Error::TicketRefused,
-            CloseCode(code) => Error::Refused { code, text: String::from_utf8_lossy(text).into() },
+            CloseCode::BAD_TOKEN => Error::TokenRefused(text),
+            CloseCode::REMOVED => Error::Removed,
+            CloseCode::ROOM_CLOSED => Error::RoomClosed,
+            CloseCode::BANNED => Error::Banned,
+            CloseCode::ADDRESS_LIMIT => Error::AddressLimit,
+            CloseCode::OVER_BUDGET => Error::OverBudget,
+            CloseCode(code) => Error::Refused { code, text },
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::way::Way;
 use super::{Error, Ticket};
-use crate::wire::{CloseCode, MemberId};
+use crate::wire::{CloseCode, Limit, MemberId, RelayReason};
 
 /// Something that has happened. A member's messages come after its
 /// [`MemberJoined`](Event::MemberJoined) and before its [`MemberLeft`](Event::MemberLeft).
@@ -59,7 +59,7 @@ pub enum Event {
         /// Its bytes.
         data: Vec<u8>,
     },
-    /// The server has stopped answering. Direct paths go on; relayed ones do not deliver. The member
+    /// The server has stopped, or stopped answering. Direct paths go on; relayed ones do not deliver. The member
     /// keeps trying, and takes its place back by itself if the server has been restarted.
     ServerLost,
     /// The server answers again, or is now reached in another way. Until the first of these, it is
@@ -68,6 +68,13 @@ pub enum Event {
     ServerReached {
         /// How.
         transport: Transport,
+    },
+    /// The server is dropping some of what this member sends through it. It says so about once a
+    /// second for as long as that lasts. Direct paths are never limited.
+    #[non_exhaustive]
+    Limited {
+        /// Which limit has been reached.
+        limit: Limit,
     },
     /// A new ticket, to be saved in place of the last: after joining, and every five minutes.
     #[non_exhaustive]
@@ -138,59 +145,6 @@ pub struct Path {
     /// Measured where both directions are direct. Otherwise it is the two members' round-trip
     /// times to the server, added up.
     pub rtt: Duration,
-}
-
-/// Why a path is relayed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum RelayReason {
-    /// A direct path is still being looked for.
-    Probing,
-    /// No probe has got through the other member's NAT or firewall.
-    Unreachable,
-    /// Small probes get through, but full-size ones do not.
-    FullSizeBlocked,
-    /// The direct path has stopped working.
-    Lost,
-    /// The direct path loses too much, or keeps failing.
-    Lossy,
-    /// The relay is clearly and lastingly quicker.
-    Slower,
-    /// This member is relay-only, by its own wish or the server's.
-    RelayOnly,
-    /// The other member joined relay-only.
-    PeerRelayOnly,
-}
-
-impl RelayReason {
-    /// A name for logs and JSON that will not change, such as `unreachable`.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            RelayReason::Probing => "probing",
-            RelayReason::Unreachable => "unreachable",
-            RelayReason::FullSizeBlocked => "full_size_blocked",
-            RelayReason::Lost => "lost",
-            RelayReason::Lossy => "lossy",
-            RelayReason::Slower => "slower",
-            RelayReason::RelayOnly => "relay_only",
-            RelayReason::PeerRelayOnly => "peer_relay_only",
-        }
-    }
-}
-
-impl std::fmt::Display for RelayReason {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.pad(match self {
-            RelayReason::Probing => "looking for a direct path",
-            RelayReason::Unreachable => "no probe gets through",
-            RelayReason::FullSizeBlocked => "the direct path drops full-size datagrams",
-            RelayReason::Lost => "the direct path stopped working",
-            RelayReason::Lossy => "the direct path is unreliable",
-            RelayReason::Slower => "the direct path is much slower",
-            RelayReason::RelayOnly => "you are relay-only",
-            RelayReason::PeerRelayOnly => "they are relay-only",
-        })
-    }
 }
 
 /// Why another member is gone.

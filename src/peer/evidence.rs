@@ -25,6 +25,9 @@ const TURN: u32 = 8;
 const QUICKER_BY_US: i32 = 5000;
 const QUICKER_TIMES: u8 = 3;
 
+/// The loss that operators are shown is that of the last few hundred datagrams.
+const RECENT: u16 = 512;
+
 /// How many of the sender's datagrams have arrived, since some point.
 #[derive(Clone, Copy, Default)]
 struct Tally {
@@ -62,6 +65,9 @@ pub(super) struct Evidence {
     /// The sender's count of full-size probes in the last one that arrived.
     full_size: Option<u8>,
     tally: Tally,
+    /// Up to the latest probe, and halved whenever it passes [`RECENT`].
+    recent: Tally,
+    since_probe: u16,
     lossy_stretches: u8,
     /// Probes that arrived while this token was being echoed in vain.
     tries: u32,
@@ -80,6 +86,8 @@ impl Evidence {
             latest: (Probe { sent: probe.sent.wrapping_sub(1), ..*probe }, now),
             full_size: None,
             tally: Tally::default(),
+            recent: Tally::default(),
+            since_probe: 0,
             lossy_stretches: 0,
             tries: 0,
             wins: 0,
@@ -89,6 +97,7 @@ impl Evidence {
     pub fn message(&mut self, now: Instant) {
         self.heard_at = now;
         self.tally.received = self.tally.received.saturating_add(1);
+        self.since_probe = self.since_probe.saturating_add(1);
     }
 
     pub fn probe(&mut self, now: Instant, source: SocketAddr, probe: &Probe, full_size: bool) {
@@ -99,6 +108,12 @@ impl Evidence {
         let advance = probe.sent.wrapping_sub(self.latest.0.sent);
         if advance as i16 > 0 {
             self.tally.sent = self.tally.sent.saturating_add(advance);
+            let halvings = u32::from(self.recent.sent > RECENT);
+            self.recent = Tally {
+                sent: (self.recent.sent >> halvings).saturating_add(advance),
+                received: (self.recent.received >> halvings)
+                    .saturating_add(std::mem::take(&mut self.since_probe)),
+            };
             (self.source, self.latest) = (source, (*probe, now));
             self.patience = Duration::from_millis(probe.patience_ms.into());
         }
@@ -139,6 +154,11 @@ impl Evidence {
 
     pub fn start_afresh(&mut self) {
         (self.tally, self.lossy_stretches, self.wins) = (Tally::default(), 0, 0);
+    }
+
+    /// As a percentage.
+    pub fn loss(&self) -> u8 {
+        (100 * u32::from(self.recent.missing()) / u32::from(self.recent.sent.max(1))) as u8
     }
 
     pub fn looks_lossy(&self) -> bool {

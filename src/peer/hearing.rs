@@ -135,6 +135,11 @@ impl Hearing {
         })
     }
 
+    /// The percentage of recent datagrams lost on the echoed path.
+    pub fn loss(&self) -> Option<u8> {
+        self.evidence.first().map(Evidence::loss)
+    }
+
     /// Where the echoed path comes from.
     pub fn source(&self) -> Option<SocketAddr> {
         self.evidence.first().map(|evidence| evidence.source)

@@ -24,14 +24,16 @@ mod retired;
 mod roster;
 mod rtt;
 mod run;
+mod server_key;
 mod targets;
 mod ticket;
 mod watch;
 mod way;
 
 pub use error::Error;
-pub use event::{Event, LeaveReason, MemberInfo, Path, RelayReason, Transport, Via};
+pub use event::{Event, LeaveReason, MemberInfo, Path, Transport, Via};
 pub use member::Member;
 pub use options::Options;
 pub use output::Transmit;
+pub use server_key::ServerKey;
 pub use ticket::Ticket;

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use super::Ticket;
+use super::{ServerKey, Ticket};
 
 /// Long enough for three round trips on a bad network, short enough for a person to wait.
 const DEFAULT_JOIN_TIMEOUT: Duration = Duration::from_secs(8);
@@ -22,6 +22,8 @@ pub struct Options {
     pub(crate) join_timeout: Duration,
     pub(crate) bind: Option<SocketAddr>,
     pub(crate) ticket: Option<Ticket>,
+    pub(crate) token: Option<Hidden>,
+    pub(crate) server_keys: Vec<ServerKey>,
     pub(crate) websocket: Option<String>,
     /// Whether the link may use UDP.
     pub(crate) udp: bool,
@@ -38,12 +40,15 @@ impl Options {
             join_timeout: DEFAULT_JOIN_TIMEOUT,
             bind: None,
             ticket: None,
+            token: None,
+            server_keys: Vec::new(),
             websocket: None,
             udp: true,
         }
     }
 
-    /// The name that others see, unique in the room. Without one, a random name is made up.
+    /// The name that others see, unique in the room. Without one it is the token's, or else a
+    /// random one.
     pub fn name(self, name: impl Into<String>) -> Options {
         Options { name: Some(name.into()), ..self }
     }
@@ -66,6 +71,19 @@ impl Options {
         Options { ticket: Some(ticket), ..self }
     }
 
+    /// The JWT from the game's backend, of at most [`MAX_TOKEN`](crate::MAX_TOKEN) bytes, for a
+    /// server that demands one. It is needed only to join, and may expire during the match.
+    pub fn token(self, jwt: impl Into<String>) -> Options {
+        Options { token: Some(Hidden(jwt.into())), ..self }
+    }
+
+    /// Refuses any server but the one with this key, before telling it anything. Call it again to
+    /// accept several keys, so that the server's can be changed.
+    pub fn server_key(mut self, key: ServerKey) -> Options {
+        self.server_keys.push(key);
+        self
+    }
+
     /// Where a [`Client`](crate::Client) opens its WebSocket if UDP fails: a `ws://` or `wss://` URL,
     /// for a server behind a reverse proxy. Without one it uses the server's own address and port.
     pub fn websocket(self, url: impl Into<String>) -> Options {
@@ -76,5 +94,15 @@ impl Options {
     /// port on every address.
     pub fn bind(self, address: SocketAddr) -> Options {
         Options { bind: Some(address), ..self }
+    }
+}
+
+/// A text that `Debug` does not show.
+#[derive(Clone)]
+pub(crate) struct Hidden(pub String);
+
+impl std::fmt::Debug for Hidden {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("..")
     }
 }

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use super::candidates::Whereabouts;
 use super::direct::Direct;
 use super::output::Output;
-use super::{Event, MemberInfo, Path, RelayReason, Via};
+use super::{Event, MemberInfo, Path, Via};
 use crate::crypto::{KeyPair, ReplayWindow};
 use crate::drops::Dropped;
-use crate::wire::{Echo, MAX_MESSAGE, MemberId, Parcel, Profile};
+use crate::wire::{Echo, MAX_MESSAGE, MemberId, Parcel, PathStatus, Profile, RelayReason};
 
 /// This member, as far as its paths are concerned.
 pub(super) struct Own {
@@ -110,6 +110,15 @@ impl Remote {
             Via::Relay => Duration::ZERO,
         };
         Some(direct.max(self.relayed_rtt(own)))
+    }
+
+    pub fn status(&self, own: &Own) -> PathStatus {
+        let Path { reason, rtt, .. } = self.path(own);
+        PathStatus {
+            reason,
+            rtt: u16::try_from(rtt.as_micros() / 100).unwrap_or(u16::MAX),
+            incoming_loss: self.direct.as_ref().and_then(|direct| direct.hearing.loss()),
+        }
     }
 
     pub fn info(&self, own: &Own) -> MemberInfo {

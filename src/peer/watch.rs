@@ -99,6 +99,11 @@ impl Watch {
         self.unanswered >= PINGS_TO_LOSE
     }
 
+    /// The server has said that it is stopping.
+    pub fn lose(&mut self, now: Instant) {
+        (self.unanswered, self.pinged_at) = (PINGS_TO_LOSE, now);
+    }
+
     /// How long to wait for an answer to something that has been resent this often.
     pub fn resend_wait(&self, resends: u32) -> Duration {
         ((2 * self.rtt + RESEND_MARGIN) * (1 << resends.min(4))).min(MAX_RESEND_WAIT)

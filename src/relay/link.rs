@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU16;
 
+use crate::allowance::Allowance;
 use crate::crypto::{Opener, Sealer};
 use crate::handoff::{Endpoint, NewLink};
 use crate::wire::{LinkId, ROUTE_TABLES, Seat, SlotSet};
@@ -15,7 +16,12 @@ pub(super) struct Link {
     pub id: LinkId,
     /// Ticks since the last authentic datagram.
     pub silent_ticks: u8,
+    /// Whether it has been told of a limit since the last tick.
+    pub told_of_limit: bool,
     pub endpoint: Endpoint,
+    pub limit_drops: u32,
+    pub uploads: Allowance,
+    pub control: Allowance,
     pub sealer: Sealer,
     pub opener: Opener,
     /// `relay_to` as of the last few updates, indexed by update number.
@@ -29,6 +35,10 @@ impl From<NewLink> for Link {
             seat: new.seat,
             id: new.id,
             silent_ticks: 0,
+            told_of_limit: false,
+            limit_drops: 0,
+            uploads: Allowance::default(),
+            control: Allowance::default(),
             endpoint: new.endpoint,
             sealer: Sealer::new(new.keys.down, 0),
             opener: Opener::new(new.keys.up),

@@ -2,12 +2,10 @@
 //!
 //! Forwarding allocates nothing, takes no lock and reads no clock.
 
-mod allowance;
 mod link;
 mod outbox;
 mod room;
 mod shard;
 
-pub use allowance::RoomRate;
 pub use outbox::Batch;
 pub use shard::{Shard, ShardStats};

@@ -1,7 +1,7 @@
 //! The links of one room, by slot.
 
-use super::allowance::Allowance;
 use super::link::Link;
+use crate::allowance::Allowance;
 use crate::handoff::RoomIndex;
 use crate::wire::Slot;
 
@@ -10,6 +10,14 @@ use crate::wire::Slot;
 pub(super) struct Place {
     pub room: RoomIndex,
     pub slot: Slot,
+}
+
+impl Place {
+    /// Takes only the rooms, so that the caller can use the rest of its shard meanwhile.
+    #[inline]
+    pub fn link(self, rooms: &mut [Room]) -> &mut Link {
+        rooms[self.room as usize].link(self.slot).expect("a place names a seated link")
+    }
 }
 
 #[derive(Default)]

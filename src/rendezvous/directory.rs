@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use slab::Slab;
 
 use super::room::Room;
-use crate::handoff::RoomIndex;
+use crate::handoff::{Origin, RoomIndex};
 use crate::wire::Name;
 
 pub(super) struct Directory {
@@ -34,6 +34,10 @@ impl Directory {
         self.load.len()
     }
 
+    pub fn len(&self) -> usize {
+        self.rooms.len()
+    }
+
     pub fn named(&self, name: &str) -> Option<RoomIndex> {
         self.by_name.get(name).copied()
     }
@@ -56,11 +60,11 @@ impl Directory {
     }
 
     /// An empty room on the least loaded shard. The caller must seat someone in it.
-    pub fn create(&mut self, name: &Name, id: u64) -> RoomIndex {
+    pub fn create(&mut self, name: &Name, id: u64, opener: Option<Origin>) -> RoomIndex {
         let shard =
             (0..self.shards()).min_by_key(|&shard| self.load[shard]).expect("there is a shard");
         self.load[shard] += 1;
-        let index = self.rooms.insert(Room::new(name.clone(), id, shard)) as RoomIndex;
+        let index = self.rooms.insert(Room::new(name.clone(), id, shard, opener)) as RoomIndex;
         if *self.by_name.entry(name.clone()).or_insert(index) != index {
             self.nameless.push(index);
         }
@@ -85,10 +89,10 @@ impl Directory {
         self.load[self.rooms[index as usize].shard] -= 1;
     }
 
-    /// Says whether the room was empty, and is now gone.
-    pub fn remove_if_empty(&mut self, index: RoomIndex) -> bool {
+    /// Gives the room if it was empty, and is now gone.
+    pub fn remove_if_empty(&mut self, index: RoomIndex) -> Option<Room> {
         if self[index].members().next().is_some() {
-            return false;
+            return None;
         }
         let room = self.rooms.remove(index as usize);
         self.load[room.shard] -= 1;
@@ -96,11 +100,11 @@ impl Directory {
         self.nameless.retain(|&nameless| nameless != index);
         if self.named(room.name.as_str()) == Some(index) {
             match self.nameless.iter().position(|&heir| self[heir].name == room.name) {
-                Some(heir) => self.by_name.insert(room.name, self.nameless.remove(heir)),
+                Some(heir) => self.by_name.insert(room.name.clone(), self.nameless.remove(heir)),
                 None => self.by_name.remove(&room.name),
             };
         }
-        true
+        Some(room)
     }
 }
 

@@ -4,10 +4,11 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
+use crate::allowance::{Allowance, Rate};
 use crate::crypto::{CookieJar, KeyPair, LinkKeys, Random, Responder};
 use crate::drops::{Dropped, Drops, screen};
 use crate::wire::{
-    Attempt, Cookie, Handshake, Header, Kind, LinkId, MIN_HELLO, PublicKey, VERSION,
+    Attempt, CloseCode, Cookie, Handshake, Header, Kind, LinkId, MIN_HELLO, PublicKey, VERSION,
     hello_of_another_version,
 };
 
@@ -24,6 +25,13 @@ const MAX_FINISHED: usize = 1024;
 
 /// Longer than a client keeps repeating one attempt.
 const LIFETIME: Duration = Duration::from_secs(5);
+
+/// Bad third messages after which a handshake is forgotten. Each can cost a public-key operation.
+const MAX_BAD_FINISHES: u8 = 4;
+
+/// Retries that are padded in a second: 25 Mbit/s. Beyond that they are short, so that a flood of
+/// full-size hellos does not run up the bill.
+const PADDED_RETRIES: u32 = 2500;
 
 /// A handshake is known by its proven address and its client's name for it.
 pub(super) type HandshakeId = (SocketAddr, Attempt);
@@ -45,12 +53,15 @@ pub(super) enum Step {
 }
 
 enum Progress {
-    Replied { responder: Box<Responder>, reply: Vec<u8>, started: Instant },
+    Replied { responder: Box<Responder>, reply: Vec<u8>, started: Instant, bad_finishes: u8 },
     Finished { refusal: Option<Vec<u8>> },
 }
 
 pub(super) struct Gate {
     pub drops: Drops,
+    /// How many hellos have cost public-key operations.
+    pub started_handshakes: u64,
+    padding: Allowance,
     key: KeyPair,
     cookies: CookieJar,
     started: Instant,
@@ -66,6 +77,8 @@ impl Gate {
     pub fn new(now: Instant, key: KeyPair, mut random: Random) -> Gate {
         Gate {
             drops: Drops::default(),
+            started_handshakes: 0,
+            padding: Allowance::default(),
             key,
             cookies: CookieJar::new(random.bytes()),
             started: now,
@@ -76,11 +89,13 @@ impl Gate {
         }
     }
 
+    /// `allow` is asked before a handshake is started, and may give a reason to put it off.
     pub fn receive(
         &mut self,
         now: Instant,
         from: SocketAddr,
         datagram: &[u8],
+        allow: impl FnOnce() -> Result<(), CloseCode>,
     ) -> Result<Step, Dropped> {
         if let Some(attempt) = hello_of_another_version(datagram) {
             self.drops.count(Dropped::WrongVersion);
@@ -101,7 +116,7 @@ impl Gate {
             (attempt, Handshake::Hello { cookie, ephemeral }) => {
                 match self.retry(now, (from, attempt), &cookie, datagram.len()) {
                     Some(retry) => Ok(Step::Answer(retry)),
-                    None => self.hello(now, (from, attempt), &ephemeral),
+                    None => self.hello(now, (from, attempt), &ephemeral, allow),
                 }
             }
             (attempt, Handshake::Finish { noise }) => self.finish(now, (from, attempt), noise),
@@ -112,16 +127,20 @@ impl Gate {
     /// The answer to an unproven address, which costs no state and no public-key operation. A
     /// padded hello gets one just as long, so that clients can test what sizes get through.
     fn retry(
-        &self,
+        &mut self,
         now: Instant,
         (from, attempt): HandshakeId,
         cookie: &Cookie,
         len: usize,
     ) -> Option<Vec<u8>> {
-        (!self.cookies.check(now - self.started, from, attempt, cookie)).then(|| {
-            let cookie = self.cookies.make(now - self.started, from, attempt);
+        let uptime = now - self.started;
+        let is_proven =
+            *cookie != Cookie::default() && self.cookies.check(uptime, from, attempt, cookie);
+        (!is_proven).then(|| {
+            let cookie = self.cookies.make(uptime, from, attempt);
             let mut retry = Handshake::Retry { cookie, observed: from }.encode(attempt);
-            if len > MIN_HELLO {
+            let rate = Rate::per(PADDED_RETRIES, Duration::from_secs(1));
+            if len > MIN_HELLO && self.padding.spend(uptime.as_nanos() as u64, rate, 1) {
                 retry.resize(len, 0);
             }
             retry
@@ -133,34 +152,55 @@ impl Gate {
         now: Instant,
         id: HandshakeId,
         ephemeral: &PublicKey,
+        allow: impl FnOnce() -> Result<(), CloseCode>,
     ) -> Result<Step, Dropped> {
         match self.handshakes.get(&id) {
             Some(Progress::Replied { reply, .. }) => return Ok(Step::Answer(reply.clone())),
             Some(Progress::Finished { .. }) => return Err(Dropped::Replayed),
             None => {}
         }
-        if self.unfinished.len() == MAX_UNFINISHED && !self.forget_unfinished(now, PROTECTED) {
+        let is_full = self.unfinished.len() == MAX_UNFINISHED;
+        if is_full && self.unfinished.first().is_some_and(|&(since, _)| now < since + PROTECTED) {
             return Err(Dropped::HandshakesFull);
         }
+        if let Err(code) = allow() {
+            self.drops.count(Dropped::JoinRate);
+            return Ok(Step::Answer(Handshake::Busy { code }.encode(id.1)));
+        }
+        if is_full {
+            self.forget_unfinished(now, PROTECTED);
+        }
+        self.started_handshakes += 1;
         let (responder, noise) = Responder::start(&self.key, &mut self.random, ephemeral)
             .map_err(|_| Dropped::Forged)?;
         let reply = Handshake::Reply { noise: &noise }.encode(id.1);
         let responder = Box::new(responder);
-        self.handshakes
-            .insert(id, Progress::Replied { responder, reply: reply.clone(), started: now });
+        self.handshakes.insert(
+            id,
+            Progress::Replied { responder, reply: reply.clone(), started: now, bad_finishes: 0 },
+        );
         self.unfinished.insert((now, id));
         Ok(Step::Answer(reply))
     }
 
     fn finish(&mut self, now: Instant, id: HandshakeId, noise: &[u8]) -> Result<Step, Dropped> {
         let progress = self.handshakes.get_mut(&id).ok_or(Dropped::UnknownId)?;
-        let (responder, started) = match progress {
-            Progress::Replied { responder, started, .. } => (responder, *started),
+        let (responder, started, bad_finishes) = match progress {
+            Progress::Replied { responder, started, bad_finishes, .. } => {
+                (responder, *started, bad_finishes)
+            }
             Progress::Finished { refusal } => {
                 return Ok(refusal.clone().map_or(Step::Nothing, Step::Answer));
             }
         };
-        let (identity, request, keys) = responder.finish(noise).map_err(|_| Dropped::Forged)?;
+        let Ok((identity, request, keys)) = responder.finish(noise) else {
+            *bad_finishes += 1;
+            if *bad_finishes == MAX_BAD_FINISHES {
+                self.unfinished.remove(&(started, id));
+                self.handshakes.remove(&id);
+            }
+            return Err(Dropped::Forged);
+        };
         *progress = Progress::Finished { refusal: None };
         self.unfinished.remove(&(started, id));
         if self.finished.len() == MAX_FINISHED {

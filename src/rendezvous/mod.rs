@@ -1,15 +1,20 @@
 //! The control thread's logic: handshakes, rooms, rosters, reports and their inversion. No I/O.
 
 mod admission;
+mod blocklist;
+mod clock;
 mod control;
 mod directory;
 mod feed;
 mod gate;
+mod inquiry;
 mod invert;
+mod quotas;
 mod room;
 mod tickets;
 mod view;
 
+pub use blocklist::{Block, MAX_BANS};
 pub use control::{Output, Rendezvous, RoomEvent, Rules};
 pub use invert::{relay_to, unheard};
-pub use view::{MemberView, RoomSummary, RoomView};
+pub use view::{Census, MemberView, PathView, RoomSummary, RoomView};

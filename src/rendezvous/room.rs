@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use super::feed::{Change, Feed, Happened};
 use super::invert::relay_to;
 use super::tickets::Tickets;
-use crate::crypto::Bearer;
-use crate::handoff::Command;
+use crate::crypto::{Bearer, Dates};
+use crate::handoff::{Command, Origin};
 use crate::wire::{
     CloseCode, Heard, Join, LinkId, MemberId, Name, Profile, PublicKey, Record, Report, Seat, Slot,
     SlotSet, Welcome, millis,
@@ -26,7 +26,16 @@ pub(super) struct Member {
     pub identity: PublicKey,
     /// See `Terms::seniority`.
     pub seniority: u64,
+    pub token: Option<Dates>,
+    /// The address that it counts against, which is the one that it first joined from.
+    pub origin: Option<Origin>,
     last_report: u32,
+}
+
+impl Member {
+    pub fn is_by_websocket(&self) -> bool {
+        self.observed.port() == 0
+    }
 }
 
 /// A join request that has been granted, and what is known about it.
@@ -38,14 +47,8 @@ pub(super) struct Entrant {
     pub linked: Instant,
     pub id: MemberId,
     pub seniority: u64,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Origin {
-    /// Someone joined it by name, or with a saved ticket.
-    Joined,
-    /// Members who outlived the last server have brought it back.
-    Restored,
+    pub token: Option<Dates>,
+    pub origin: Option<Origin>,
 }
 
 #[derive(Default)]
@@ -57,14 +60,17 @@ struct Chair {
 pub(super) struct Room {
     pub name: Name,
     pub id: u64,
-    pub origin: Origin,
+    /// Members who outlived the last server have brought it back.
+    pub restored: bool,
+    /// The address that it counts against.
+    pub opener: Option<Origin>,
     pub shard: usize,
     chairs: Vec<Chair>,
 }
 
 impl Room {
-    pub fn new(name: Name, id: u64, shard: usize) -> Room {
-        Room { name, id, origin: Origin::Joined, shard, chairs: Vec::new() }
+    pub fn new(name: Name, id: u64, shard: usize, opener: Option<Origin>) -> Room {
+        Room { name, id, restored: false, opener, shard, chairs: Vec::new() }
     }
 
     pub fn members(&self) -> impl Iterator<Item = &Member> {
@@ -91,15 +97,34 @@ impl Room {
         relay_to(sender, self.members().map(|member| (member.profile.seat.slot, &member.heard)))
     }
 
+    /// How many paths there are, and how many of them are direct.
+    pub fn paths(&self) -> (usize, usize) {
+        let count = self.members().count();
+        (
+            count * count.saturating_sub(1),
+            self.members().map(|member| member.heard.counting()).sum(),
+        )
+    }
+
     /// Seats a member: in the slot that it has already, where it keeps its id, or in a free one.
     pub fn admit(&mut self, entrant: Entrant, own_slot: Option<Slot>) -> Seat {
-        let Entrant { join, identity, observed, link, linked, mut id, mut seniority } = entrant;
+        let Entrant {
+            join,
+            identity,
+            observed,
+            link,
+            linked,
+            mut id,
+            mut seniority,
+            token,
+            mut origin,
+        } = entrant;
         let slot = own_slot.unwrap_or_else(|| self.free_slot());
         let chair = &mut self.chairs[usize::from(slot)];
         let (mut happened, mut heard) = (Happened::Joined, Heard::default());
         if let Some(earlier) = chair.member.take() {
-            (id, seniority, happened) =
-                (earlier.profile.id, earlier.seniority, Happened::Restarted);
+            (id, seniority, origin, happened) =
+                (earlier.profile.id, earlier.seniority, earlier.origin, Happened::Restarted);
             if (earlier.profile.path_key, earlier.profile.relay_only)
                 == (join.path_key, join.relay_only)
             {
@@ -143,6 +168,8 @@ impl Room {
             feed,
             identity,
             seniority,
+            token,
+            origin,
             last_report: 0,
         };
         self.chairs[usize::from(slot)].member = Some(Box::new(member));
@@ -241,8 +268,10 @@ impl Room {
             id,
             observed: member.observed,
             relay_only,
-            grace_ms: if self.origin == Origin::Restored { millis(tickets.grace(now)) } else { 0 },
-            ticket: tickets.issue(now, bearer, self.id, id),
+            grace_ms: if self.restored { millis(tickets.grace(now)) } else { 0 },
+            ticket: tickets.issue(now, bearer, (self.id, id), member.token),
+            name: name.clone(),
+            room: self.name.clone(),
         })
     }
 }

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::crypto::{Bearer, KeyPair, Place, TicketKey};
+use super::clock::Clock;
+use crate::crypto::{Bearer, Dates, KeyPair, Place, TicketKey};
 use crate::handoff::MEMBER_TIMEOUT;
 use crate::wire::MemberId;
 
@@ -19,30 +20,45 @@ const GRACE: Duration = MEMBER_TIMEOUT;
 pub(super) struct Tickets {
     key: TicketKey,
     run: u64,
-    /// The wall clock is read once, so a later jump of it expires nothing.
-    started: (Instant, Duration),
+    /// It is never set again, so a later jump of the wall clock expires nothing.
+    clock: Clock,
+    grace_ends: Instant,
+    /// New tickets expire after this, so that what has voided earlier ones does not void them.
+    voided: u64,
 }
 
 impl Tickets {
-    pub fn new((now, wall): (Instant, SystemTime), server: &KeyPair, run: u64) -> Tickets {
-        let since_1970 = wall.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        Tickets { key: TicketKey::new(server), run, started: (now, since_1970) }
+    pub fn new(clocks: (Instant, SystemTime), server: &KeyPair, run: u64) -> Tickets {
+        let (key, clock) = (TicketKey::new(server), Clock::new(clocks));
+        Tickets { key, run, clock, grace_ends: clocks.0 + GRACE, voided: 0 }
     }
 
     pub fn issue(
         &self,
         now: Instant,
         bearer: Bearer<'_>,
-        room_id: u64,
-        member: MemberId,
+        (room_id, member): (u64, MemberId),
+        token: Option<Dates>,
     ) -> Vec<u8> {
-        let expires = (self.since_1970(now) + LIFETIME).as_secs();
-        self.key.issue(bearer, Place { room_id, member, run: self.run, expires })
+        self.key.issue(
+            bearer,
+            Place { room_id, member, run: self.run, expires: self.expiry(now), token },
+        )
+    }
+
+    fn expiry(&self, now: Instant) -> u64 {
+        (self.time(now) + LIFETIME.as_millis() as u64).max(self.voided + 1)
+    }
+
+    /// A time by which every ticket so far expires, and no later one.
+    pub fn void_all_so_far(&mut self, now: Instant) -> u64 {
+        self.voided = self.expiry(now);
+        self.voided
     }
 
     /// The place, if the ticket is genuine and has not expired.
     pub fn check(&self, now: Instant, bearer: Bearer<'_>, ticket: &[u8]) -> Option<Place> {
-        self.key.read(bearer, ticket).filter(|place| place.expires > self.since_1970(now).as_secs())
+        self.key.read(bearer, ticket).filter(|place| place.expires > self.time(now))
     }
 
     /// Whether this run has seated the member, and so knows whether it has left since.
@@ -52,10 +68,11 @@ impl Tickets {
 
     /// What is left of the time in which absence is not leaving.
     pub fn grace(&self, now: Instant) -> Duration {
-        (self.started.0 + GRACE).saturating_duration_since(now)
+        self.grace_ends.saturating_duration_since(now)
     }
 
-    fn since_1970(&self, now: Instant) -> Duration {
-        self.started.1 + now.duration_since(self.started.0)
+    /// In milliseconds since 1970.
+    pub fn time(&self, now: Instant) -> u64 {
+        self.clock.wall(now)
     }
 }

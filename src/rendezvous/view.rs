@@ -1,12 +1,39 @@
 //! Rooms as an operator sees them.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
 use serde::Serialize;
 
+use super::inquiry::Inquiry;
 use super::invert::unheard;
-use super::room::Room;
+use super::room::{Member, Room};
 use crate::wire::SlotSet;
+
+/// What the server holds now, and what it has done since it started.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Census {
+    /// Rooms now.
+    pub rooms: usize,
+    /// Members now.
+    pub members: usize,
+    /// Those of them who come by WebSocket.
+    pub websocket_members: usize,
+    /// Paths now: two for each pair of members of a room.
+    pub paths: usize,
+    /// Those of them that are direct.
+    pub direct_paths: usize,
+    /// Addresses that hold something now, or have lately started a handshake.
+    pub addresses: usize,
+    /// Handshakes started, each of which costs public-key operations.
+    pub handshakes: u64,
+    /// Members seated.
+    pub joins: u64,
+    /// Members gone, by reason.
+    pub leaves: BTreeMap<&'static str, u64>,
+    /// Joins refused, by reason.
+    pub refusals: BTreeMap<&'static str, u64>,
+}
 
 /// One line of the list of rooms.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -18,6 +45,10 @@ pub struct RoomSummary {
     pub shard: usize,
     /// How many members it has.
     pub members: usize,
+    /// How many paths they have between them.
+    pub paths: usize,
+    /// How many of those are direct.
+    pub direct_paths: usize,
 }
 
 /// One room's members and routes.
@@ -32,7 +63,8 @@ pub struct RoomView {
     pub members: Vec<MemberView>,
 }
 
-/// One member's report and route. Both lists are sorted.
+/// One member's report and route. The lists are sorted. What is optional is known only for a few
+/// seconds after the room's members have been asked for it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct MemberView {
@@ -48,36 +80,108 @@ pub struct MemberView {
     pub unheard: Vec<String>,
     /// To whom the server copies its broadcasts.
     pub relay_to: Vec<String>,
+    /// Its round-trip time to the server, as it last said.
+    pub rtt_ms: u16,
+    /// How many of its messages and control frames the server's limits have dropped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit_drops: Option<u32>,
+    /// The percentage of its last few hundred datagrams that did not reach the server.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uplink_loss_percent: Option<u8>,
+    /// The same for the server's datagrams to it, as it says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub downlink_loss_percent: Option<u8>,
+    /// Its paths to the others, as it says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paths: Option<Vec<PathView>>,
+}
+
+/// The path from one member to another.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct PathView {
+    /// The other member's name.
+    pub to: String,
+    /// `direct` or `relay`.
+    pub via: &'static str,
+    /// Why it is relayed, as [`RelayReason::as_str`](crate::RelayReason::as_str) names it.
+    pub reason: Option<&'static str>,
+    /// Its round-trip time in microseconds, to a tenth of a millisecond.
+    pub rtt_us: u32,
+    /// What the network has lately lost on it: for a relayed path, on its two legs together. What
+    /// limits drop is no part of this. `None` if the other member has not said.
+    pub loss_percent: Option<u8>,
 }
 
 impl From<&Room> for RoomSummary {
     fn from(room: &Room) -> RoomSummary {
-        let name = room.name.as_str().to_owned();
-        RoomSummary { name, shard: room.shard, members: room.members().count() }
+        let (name, (paths, direct_paths)) = (room.name.as_str().to_owned(), room.paths());
+        RoomSummary {
+            name,
+            shard: room.shard,
+            members: room.members().count(),
+            paths,
+            direct_paths,
+        }
     }
 }
 
-impl From<&Room> for RoomView {
-    fn from(room: &Room) -> RoomView {
+impl RoomView {
+    pub(super) fn new(room: &Room, inquiry: Option<&Inquiry>) -> RoomView {
+        let mut sorted: Vec<_> = room.members().collect();
+        sorted.sort_by_key(|member| &member.profile.name);
         let names = |slots: SlotSet| {
-            let members = slots.into_iter().filter_map(|slot| room.member(slot));
-            let mut names: Vec<_> = members.map(|m| m.profile.name.as_str().to_owned()).collect();
-            names.sort();
-            names
+            let members = sorted.iter().filter(|member| slots.contains(member.profile.seat.slot));
+            members.map(|member| member.profile.name.as_str().to_owned()).collect()
         };
         let everyone = room.slots();
-        let mut members: Vec<_> = room
-            .members()
-            .map(|member| MemberView {
+        let members = sorted.iter().map(|&member| {
+            let gauges = inquiry.and_then(|inquiry| inquiry.gauges.get(&member.link));
+            let answered = inquiry.filter(|inquiry| inquiry.has_status(member.link));
+            MemberView {
                 name: member.profile.name.as_str().to_owned(),
                 id: member.profile.id.to_string(),
                 address: member.observed,
-                transport: if member.observed.port() == 0 { "websocket" } else { "udp" },
+                transport: if member.is_by_websocket() { "websocket" } else { "udp" },
                 unheard: names(unheard(member.profile.seat.slot, &member.heard, everyone)),
                 relay_to: names(room.relay_to(member.profile.seat.slot)),
-            })
-            .collect();
-        members.sort_by(|a, b| a.name.cmp(&b.name));
-        RoomView { name: room.name.as_str().to_owned(), shard: room.shard, members }
+                rtt_ms: member.profile.rtt_ms,
+                limit_drops: gauges.map(|gauges| gauges.limit_drops),
+                uplink_loss_percent: gauges.map(|gauges| gauges.loss),
+                downlink_loss_percent: answered.map(|inquiry| inquiry.statuses[&member.link].loss),
+                paths: answered.map(|inquiry| {
+                    sorted.iter().filter_map(|to| PathView::new(member, to, inquiry)).collect()
+                }),
+            }
+        });
+        RoomView {
+            name: room.name.as_str().to_owned(),
+            shard: room.shard,
+            members: members.collect(),
+        }
+    }
+}
+
+impl PathView {
+    fn new(from: &Member, to: &Member, inquiry: &Inquiry) -> Option<PathView> {
+        let said =
+            inquiry.path(from.link, to.profile.seat.slot).filter(|_| from.link != to.link)?;
+        let relayed_loss = || {
+            let (up, down) =
+                (inquiry.gauges.get(&from.link)?.loss, inquiry.statuses.get(&to.link)?.loss);
+            Some(100 - (u16::from(100 - up) * u16::from(100 - down) / 100) as u8)
+        };
+        Some(PathView {
+            to: to.profile.name.as_str().to_owned(),
+            via: if said.reason.is_some() { "relay" } else { "direct" },
+            reason: said.reason.map(|reason| reason.as_str()),
+            rtt_us: 100 * u32::from(said.rtt),
+            loss_percent: match said.reason {
+                Some(_) => relayed_loss(),
+                None => inquiry
+                    .path(to.link, from.profile.seat.slot)
+                    .and_then(|back| back.incoming_loss),
+            },
+        })
     }
 }

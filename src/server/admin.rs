@@ -1,6 +1,6 @@
 //! The admin routes, served over HTTP by the async side thread.
 
-use axum::extract::{Path, State};
+use axum::extract::{Path, RawQuery, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -8,7 +8,7 @@ use axum::{Json, Router};
 use serde::Serialize;
 
 use super::threads::Threads;
-use crate::rendezvous::{Rendezvous, RoomSummary};
+use crate::rendezvous::RoomSummary;
 
 #[derive(Serialize)]
 struct Rooms {
@@ -38,12 +38,22 @@ async fn health(State(threads): State<Threads>) -> Response {
 }
 
 async fn rooms(State(threads): State<Threads>) -> Response {
-    answer(move || threads.ask(Rendezvous::rooms).map(|rooms| Json(Rooms { rooms }))).await
+    answer(move || threads.ask(|rendezvous| rendezvous.rooms()).map(|rooms| Json(Rooms { rooms })))
+        .await
 }
 
-async fn room(State(threads): State<Threads>, Path(name): Path<String>) -> Response {
+async fn room(
+    State(threads): State<Threads>,
+    Path(name): Path<String>,
+    RawQuery(query): RawQuery,
+) -> Response {
+    let wants_paths = query.is_some_and(|query| query == "paths");
     answer(move || {
-        let room = threads.ask(move |rendezvous| rendezvous.room(&name))?;
+        let room = if wants_paths {
+            threads.inquire(&name)
+        } else {
+            threads.ask(move |rendezvous| rendezvous.room(&name))
+        }?;
         Some(room.map(Json).ok_or(fail(StatusCode::NOT_FOUND, "no such room")))
     })
     .await

@@ -1,13 +1,16 @@
 //! A server's settings.
 
 use std::net::SocketAddr;
-use std::num::{NonZeroU32, NonZeroUsize};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use ipnet::IpNet;
+
+use super::{Limits, ServerError, TokenKey};
 use crate::net::MAX_SHARDS;
-use crate::relay::RoomRate;
 use crate::rendezvous::Rules;
+use crate::wire::MAX_MEMBERS;
 
 /// How shards move datagrams.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,6 +24,16 @@ pub enum Io {
     Uring,
     /// recvmmsg and sendmmsg, which work everywhere
     Mmsg,
+}
+
+/// A secret that `Debug` does not show.
+#[derive(Clone)]
+pub struct AdminToken(pub String);
+
+impl std::fmt::Debug for AdminToken {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("AdminToken").finish_non_exhaustive()
+    }
 }
 
 /// A server's settings. Start from [`Config::new`] and change what you need.
@@ -37,14 +50,18 @@ pub struct Config {
     pub relay_only: bool,
     /// Where to serve the admin routes over HTTP, if anywhere.
     pub admin: Option<SocketAddr>,
+    /// The bearer token of the admin routes, which they must have unless they are on loopback.
+    pub admin_token: Option<AdminToken>,
     /// The driver.
     pub io: Io,
     /// Forwarding threads, 1 to 255; one for each core unless changed.
     pub shards: usize,
-    /// The most members in one room, 1 to 255; 255 unless changed.
-    pub room_size: usize,
-    /// The most that is relayed for one room, in millions of bits a second; 256 unless changed.
-    pub room_mbit: NonZeroU32,
+    /// What is allowed.
+    pub limits: Limits,
+    /// A join needs a token that one of these has signed. With none, the server is open.
+    pub token_keys: Vec<TokenKey>,
+    /// Reverse proxies whose `X-Forwarded-For` says where a WebSocket comes from.
+    pub trusted_proxies: Vec<IpNet>,
     /// The longest that a busy shard waits between batches, to send fewer and fuller datagrams;
     /// 2 ms unless changed. A shard that moves under 40,000 datagrams a second never waits.
     pub max_pause: Duration,
@@ -61,12 +78,36 @@ impl Config {
             websocket: true,
             relay_only: false,
             admin: None,
+            admin_token: None,
             io: Io::default(),
             shards: cores.min(MAX_SHARDS),
-            room_size: Rules::default().room_size,
-            room_mbit: RoomRate::DEFAULT_MBIT,
+            limits: Limits::default(),
+            token_keys: Vec::new(),
+            trusted_proxies: Vec::new(),
             max_pause: Duration::from_millis(2),
             state_dir: state_dir.into(),
         }
+    }
+
+    pub(super) fn rules(&self) -> Rules {
+        Rules {
+            limits: self.limits,
+            relay_only: self.relay_only,
+            token_keys: self.token_keys.clone(),
+        }
+    }
+
+    /// Whether every setting is in its range. [`Server::start`](super::Server::start) and
+    /// [`Server::reload`](super::Server::reload) begin with this.
+    pub fn check(&self) -> Result<(), ServerError> {
+        let room_size = self.limits.room_size as usize;
+        for (name, value, most) in
+            [("--shards", self.shards, MAX_SHARDS), ("--room-size", room_size, MAX_MEMBERS)]
+        {
+            if !(1..=most).contains(&value) {
+                return Err(ServerError::Setting(name, most));
+            }
+        }
+        Ok(())
     }
 }

@@ -3,13 +3,12 @@
 use std::collections::VecDeque;
 use std::io;
 use std::ops::ControlFlow;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use crossbeam_channel::Receiver;
 
 use super::shard_thread::ShardMail;
 use super::threads::Threads;
-use crate::LeaveReason;
 use crate::drops::Dropped;
 use crate::handoff::{Endpoint, Notice, Outgoing};
 use crate::net::Driver;
@@ -26,8 +25,8 @@ pub(super) enum ControlMail {
     Notice(LinkId, Notice),
     /// From a WebSocket.
     Datagram(Box<(Endpoint, Vec<u8>)>),
-    /// Looks at the rooms on behalf of another thread.
-    Query(Box<dyn FnOnce(&Rendezvous) + Send>),
+    /// Looks at or changes the rooms on behalf of another thread.
+    Query(Box<dyn FnOnce(&mut Rendezvous) + Send>),
     Stop,
 }
 
@@ -45,7 +44,7 @@ impl ControlThread {
             for mail in self.mail.try_iter().take(self.mail.len()) {
                 match mail {
                     ControlMail::Notice(link, notice) => {
-                        self.rendezvous.handle_notice(link, notice)
+                        self.rendezvous.handle_notice(Instant::now(), link, notice)
                     }
                     ControlMail::Datagram(mail) if streamed.len() < MAX_STREAMED => {
                         streamed.push_back(mail)
@@ -53,11 +52,12 @@ impl ControlThread {
                     ControlMail::Datagram(_) => {
                         self.rendezvous.count_drops(Dropped::StreamBacklog, 1)
                     }
-                    ControlMail::Query(query) => query(&self.rendezvous),
+                    ControlMail::Query(query) => query(&mut self.rendezvous),
                     ControlMail::Stop => return Ok(()),
                 }
             }
             let (now, mut handled) = (Instant::now(), 0);
+            self.rendezvous.set_clocks((now, SystemTime::now()));
             driver.receive(|from, datagram| {
                 self.rendezvous.handle_datagram(now, from, datagram);
                 handled += 1;
@@ -93,6 +93,7 @@ impl ControlThread {
                     }
                 }
                 Output::Event(event) => log(&event),
+                Output::BlocksChanged => {}
             }
         }
         to_wake.into_iter().for_each(|shard| self.threads.shards[shard].wake());
@@ -101,9 +102,21 @@ impl ControlThread {
 }
 
 /// Names are logged quoted and escaped.
-fn log(RoomEvent { room, member, address, left }: &RoomEvent) {
-    match left.map(LeaveReason::from_code) {
-        None => tracing::info!(?room, ?member, %address, "joined"),
-        Some(reason) => tracing::info!(?room, ?member, %address, reason = %reason.as_str(), "left"),
+fn log(event: &RoomEvent) {
+    match event {
+        RoomEvent::Joined { room, member, address } => {
+            tracing::info!(room = room.as_str(), member = member.as_str(), %address, "joined")
+        }
+        RoomEvent::Replaced { room, member, address } => {
+            tracing::info!(room = room.as_str(), member = member.as_str(), %address, "replaced")
+        }
+        RoomEvent::Left { room, member, address, code } => {
+            let (room, member) = (room.as_str(), member.as_str());
+            tracing::info!(room, member, %address, reason = %code.as_str(), "left");
+        }
+        RoomEvent::Refused { address, code, text } => {
+            let detail = (!text.is_empty()).then_some(text.as_str());
+            tracing::info!(%address, reason = %code.as_str(), detail, "refused");
+        }
     }
 }

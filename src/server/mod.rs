@@ -27,10 +27,11 @@ mod websocket;
 use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Instant, SystemTime};
 
-pub use config::{Config, Io};
+pub use config::{AdminToken, Config, Io};
 use control_thread::{ControlMail, ControlThread};
 use crossbeam_channel::{Receiver, Sender};
 pub use error::ServerError;
@@ -41,13 +42,22 @@ use side_thread::SideThread;
 use threads::Threads;
 use websocket::Streams;
 
+use crate::ServerKey;
 use crate::crypto::Random;
-use crate::net::{MAX_SHARDS, MmsgDriver};
-use crate::relay::{RoomRate, Shard};
 #[doc(inline)]
-pub use crate::rendezvous::{MemberView, RoomView};
-use crate::rendezvous::{Rendezvous, Rules};
-use crate::wire::MAX_MEMBERS;
+pub use crate::crypto::TokenKey;
+pub use crate::limits::Limits;
+use crate::meter::Meter;
+use crate::net::MmsgDriver;
+use crate::relay::Shard;
+use crate::rendezvous::Rendezvous;
+#[doc(inline)]
+pub use crate::rendezvous::{MemberView, PathView, RoomView};
+
+/// The public key of the server with this state directory. If there is no key yet, one is made.
+pub fn public_key(state_dir: &std::path::Path) -> Result<ServerKey, ServerError> {
+    Ok(ServerKey(*key_file::load_or_create(state_dir)?.public()))
+}
 
 type Ending = Result<(), ServerError>;
 
@@ -66,14 +76,7 @@ pub struct Server {
 impl Server {
     /// Binds the ports and starts the threads. When it returns, members can join.
     pub fn start(config: &Config) -> Result<Server, ServerError> {
-        for (name, value, most) in [
-            ("--shards", config.shards, MAX_SHARDS),
-            ("--room-size", config.room_size, MAX_MEMBERS),
-        ] {
-            if !(1..=most).contains(&value) {
-                return Err(ServerError::Setting(name, most));
-            }
-        }
+        config.check()?;
         let mut listeners = Listeners::bind(config)?;
         let bind_admin = |address| {
             TcpListener::bind(address).map_err(|error| ServerError::Admin(address, error))
@@ -97,15 +100,10 @@ impl Server {
             side_thread: Some(stop),
             ending: crossbeam_channel::bounded(1),
         };
-        server.start_shards(config, shard_mail)?;
-
-        let rules = Rules {
-            room_size: config.room_size,
-            relay_only: config.relay_only,
-            ..Rules::default()
-        };
-        let clocks = (Instant::now(), SystemTime::now());
-        let rendezvous = Rendezvous::new(clocks, key, config.shards, rules, Random::from_os());
+        let (clocks, meter) = ((Instant::now(), SystemTime::now()), Arc::new(Meter::default()));
+        server.start_shards(config, clocks.0, &meter, shard_mail)?;
+        let rendezvous =
+            Rendezvous::new(clocks, key, config.shards, config.rules(), meter, Random::from_os());
         let thread = ControlThread { rendezvous, mail, threads: threads.clone() };
         let (sockets, waker) = (server.listeners.sockets(0)?, threads.control.waker.clone());
         server.spawn("control".into(), move || thread.run(MmsgDriver::new(sockets, &waker)?))?;
@@ -126,13 +124,16 @@ impl Server {
     fn start_shards(
         &mut self,
         config: &Config,
+        origin: Instant,
+        meter: &Arc<Meter>,
         mail: Vec<Receiver<ShardMail>>,
     ) -> Result<(), ServerError> {
         let mut last_choice = None;
         for (index, mail) in mail.into_iter().enumerate() {
             let (waker, threads) = (self.threads.shards[index].waker.clone(), self.threads.clone());
-            let shard = Shard::new(index, RoomRate::from_mbit(config.room_mbit), Random::from_os());
-            let thread = ShardThread { shard, max_pause: config.max_pause, mail, waker, threads };
+            let shard = Shard::new(index, &config.limits, meter.clone(), Random::from_os());
+            let thread =
+                ShardThread { shard, origin, max_pause: config.max_pause, mail, waker, threads };
             let (sockets, io) = (self.listeners.sockets(index + 1)?, config.io);
             let (started, outcome) = crossbeam_channel::bounded(1);
             self.spawn(format!("shard-{index}"), move || thread.run(sockets, io, &started))?;
@@ -163,6 +164,16 @@ impl Server {
             };
             let _ = ending.try_send(Err(ServerError::Died(name, cause)));
         })?);
+        Ok(())
+    }
+
+    /// Takes over the limits, token keys, trusted proxies, admin token and `relay_only` of these
+    /// settings, for joins and messages from now on. The others need a restart. On an error nothing
+    /// changes.
+    pub fn reload(&self, config: &Config) -> Result<(), ServerError> {
+        config.check()?;
+        let rules = config.rules();
+        self.threads.ask(move |rendezvous| rendezvous.set_rules(rules));
         Ok(())
     }
 

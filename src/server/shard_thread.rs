@@ -43,6 +43,8 @@ pub(super) struct Choice {
 
 pub(super) struct ShardThread {
     pub shard: Shard,
+    /// When the server started.
+    pub origin: Instant,
     pub max_pause: Duration,
     pub mail: Receiver<ShardMail>,
     pub waker: Waker,
@@ -84,7 +86,7 @@ impl ShardThread {
     }
 
     fn forward(mut self, mut driver: impl Driver) -> io::Result<()> {
-        let origin = Instant::now();
+        let origin = self.origin;
         let mut pacer = Pacer::new(origin, self.max_pause);
         loop {
             let (started, delivered) = (Instant::now(), self.shard.stats().deliveries);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
@@ -13,11 +13,16 @@ use super::websocket::Streams;
 use crate::drops::{Dropped, Drops};
 use crate::handoff::Endpoint;
 use crate::relay::ShardStats;
-use crate::rendezvous::Rendezvous;
+use crate::rendezvous::{Rendezvous, RoomView};
 use crate::wire::shard_of;
 
 /// A healthy thread answers within milliseconds.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Members have a second to answer an inquiry, in which it is sent five times.
+const INQUIRY_ROUND: Duration = Duration::from_millis(50);
+const INQUIRY_ROUNDS: u32 = 20;
+const ROUNDS_PER_REPEAT: u32 = 4;
 
 /// The server's counters.
 #[derive(Serialize)]
@@ -49,15 +54,34 @@ impl Threads {
     /// Waits for the answer, and gives `None` if the thread has ended or is stuck.
     pub fn ask<T: Send + 'static>(
         &self,
-        question: impl FnOnce(&Rendezvous) -> T + Send + 'static,
+        question: impl FnOnce(&mut Rendezvous) -> T + Send + 'static,
     ) -> Option<T> {
         let (reply, answer) = crossbeam_channel::bounded(1);
-        let query = move |rendezvous: &Rendezvous| drop(reply.send(question(rendezvous)));
+        let query = move |rendezvous: &mut Rendezvous| drop(reply.send(question(rendezvous)));
         self.control.deliver(ControlMail::Query(Box::new(query)));
         answer.recv_timeout(ANSWER_TIMEOUT).ok()
     }
 
-    /// Likewise.
+    /// A room with what its members say of their paths, as far as they answer in time.
+    pub fn inquire(&self, name: &str) -> Option<Option<RoomView>> {
+        let mut room = None;
+        for round in 0..INQUIRY_ROUNDS {
+            let name = name.to_owned();
+            room = self.ask(move |rendezvous| {
+                if round % ROUNDS_PER_REPEAT == 0 {
+                    rendezvous.inquire(Instant::now(), &name, round == 0);
+                }
+                rendezvous.room(&name)
+            })?;
+            if room.iter().flat_map(|room| &room.members).all(|member| member.paths.is_some()) {
+                break;
+            }
+            std::thread::sleep(INQUIRY_ROUND);
+        }
+        Some(room)
+    }
+
+    /// Like [`ask`](Self::ask).
     pub fn stats(&self) -> Option<Stats> {
         let of_shard = |shard: &Mailbox<ShardMail>| {
             let (reply, answer) = crossbeam_channel::bounded(1);
@@ -65,7 +89,10 @@ impl Threads {
             answer.recv_timeout(ANSWER_TIMEOUT).ok()
         };
         let shards = self.shards.iter().map(of_shard).collect::<Option<Vec<_>>>()?;
-        let all = shards.iter().map(|shard| shard.drops).chain([self.ask(Rendezvous::drops)?]);
+        let all = shards
+            .iter()
+            .map(|shard| shard.drops)
+            .chain([self.ask(|rendezvous| rendezvous.drops())?]);
         let mut drops: Drops = all.sum();
         drops.add(Dropped::StreamBacklog, self.streams.dropped());
         Some(Stats { drops: drops.named().collect(), shards })

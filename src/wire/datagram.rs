@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use bytes::{Buf, BufMut};
 
 use super::address::{put_address, take_address};
-use super::{Malformed, take_array};
+use super::{CloseCode, Malformed, take_array};
 
 /// The protocol version, in the high four bits of every datagram's first byte.
 pub const VERSION: u8 = 1;
@@ -46,6 +46,8 @@ pub enum Kind {
     Direct = 6,
     /// Server to client: this link is not known here. Not authentic, and so only a hint.
     Reset = 7,
+    /// Server to client: no handshake will be started now. Not authentic, and so only a hint.
+    Busy = 8,
     /// Server to client: the hello's version is not spoken here.
     Versions = 15,
 }
@@ -59,7 +61,7 @@ impl Kind {
     /// The kind that a first byte names, if it is of this version and known.
     pub fn from_first_byte(byte: u8) -> Option<Kind> {
         use Kind::*;
-        [Link, Direct, Hello, Retry, Reply, Finish, Reset, Versions]
+        [Link, Direct, Hello, Retry, Reply, Finish, Reset, Busy, Versions]
             .into_iter()
             .find(|kind| kind.first_byte() == byte)
     }
@@ -137,6 +139,7 @@ pub enum Handshake<'a> {
     Retry { cookie: Cookie, observed: SocketAddr },
     Reply { noise: &'a [u8] },
     Finish { noise: &'a [u8] },
+    Busy { code: CloseCode },
     Versions { lowest: u8, highest: u8 },
 }
 
@@ -161,6 +164,7 @@ impl<'a> Handshake<'a> {
             }
             Handshake::Reply { noise } => [&start(Kind::Reply), noise].concat(),
             Handshake::Finish { noise } => [&start(Kind::Finish), noise].concat(),
+            Handshake::Busy { code } => [&start(Kind::Busy)[..], &[code.0]].concat(),
             Handshake::Versions { lowest, highest } => {
                 [&start(Kind::Versions)[..], &[lowest, highest]].concat()
             }
@@ -188,6 +192,7 @@ impl<'a> Handshake<'a> {
             },
             Some(Kind::Reply) => Handshake::Reply { noise: input },
             Some(Kind::Finish) => Handshake::Finish { noise: input },
+            Some(Kind::Busy) => Handshake::Busy { code: CloseCode(input.try_get_u8()?) },
             Some(Kind::Versions) => {
                 Handshake::Versions { lowest: input.try_get_u8()?, highest: input.try_get_u8()? }
             }

@@ -3,7 +3,8 @@
 use bytes::{Buf, BufMut};
 
 use super::{
-    MAX_FRAMES, Malformed, Probe, Seat, SlotSet, TLV_HEADER_LEN, put_short, take, take_short, tlv,
+    CloseCode, Limit, MAX_FRAMES, Malformed, Probe, Seat, SlotSet, TLV_HEADER_LEN, put_short, take,
+    take_short, tlv,
 };
 
 const PADDING: u8 = 0;
@@ -22,33 +23,14 @@ const REPORT: u8 = 14;
 const REPORT_ACK: u8 = 15;
 const CHALLENGE: u8 = 16;
 const RESPONSE: u8 = 17;
+const LIMITED: u8 = 18;
+const INQUIRY: u8 = 19;
+const STATUS: u8 = 20;
+const RESUME: u8 = 21;
 
 /// How many of a sender's successive routes the relay keeps. A broadcast says which one its sender
 /// held, so a route can change under packets in flight without losing or doubling any.
 pub const ROUTE_TABLES: usize = 4;
-
-/// Why a link ends or a join is refused. Unknown codes are legal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct CloseCode(pub u8);
-
-impl CloseCode {
-    /// The member chose to leave.
-    pub const LEFT: CloseCode = CloseCode(0);
-    /// The server heard nothing from the member for too long.
-    pub const TIMED_OUT: CloseCode = CloseCode(1);
-    /// The room has as many members as it may.
-    pub const ROOM_FULL: CloseCode = CloseCode(2);
-    /// Another member of the room has that name.
-    pub const NAME_TAKEN: CloseCode = CloseCode(3);
-    /// The server could not make sense of the join request.
-    pub const BAD_REQUEST: CloseCode = CloseCode(4);
-    /// The server has as many members as it may.
-    pub const SERVER_FULL: CloseCode = CloseCode(5);
-    /// Another process has taken the member's place with its ticket.
-    pub const REPLACED: CloseCode = CloseCode(6);
-    /// The ticket has expired, or is not this server's.
-    pub const BAD_TICKET: CloseCode = CloseCode(7);
-}
 
 /// A list of seats, still in its wire form.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,6 +90,14 @@ pub enum Frame<'a> {
     Challenge(u32),
     /// To the server: the challenge's number, which proves that address.
     Response(u32),
+    /// From the server: this limit has dropped something that the member sent.
+    Limited(Limit),
+    /// From the server: an operator would like the member's status.
+    Inquiry,
+    /// To the server: an encoded [`Status`](super::Status).
+    Status(&'a [u8]),
+    /// From the server: it is stopping, and the member should take its ticket to the next one.
+    Resume,
 }
 
 impl<'a> Frame<'a> {
@@ -132,6 +122,12 @@ impl<'a> Frame<'a> {
     /// An encoded [`Frame::Challenge`], likewise.
     pub fn challenge(number: u32) -> [u8; TLV_HEADER_LEN + 4] {
         word(CHALLENGE, number)
+    }
+
+    /// An encoded [`Frame::Limited`], likewise.
+    pub fn limited(limit: Limit) -> [u8; TLV_HEADER_LEN + 1] {
+        let [high, low] = tlv::header(LIMITED, 1);
+        [high, low, limit.code()]
     }
 
     /// Writes one padding frame over all of `space`, likewise.
@@ -184,6 +180,10 @@ impl<'a> Frame<'a> {
             Frame::ReportAck(number) => out.put_slice(&word(REPORT_ACK, number)),
             Frame::Challenge(number) => out.put_slice(&Frame::challenge(number)),
             Frame::Response(number) => out.put_slice(&word(RESPONSE, number)),
+            Frame::Limited(limit) => out.put_slice(&Frame::limited(limit)),
+            Frame::Inquiry => tlv::put(out, INQUIRY, |_| ()),
+            Frame::Status(body) => tlv::put(out, STATUS, |out| out.put_slice(body)),
+            Frame::Resume => tlv::put(out, RESUME, |_| ()),
         }
     }
 
@@ -224,6 +224,10 @@ impl<'a> Frame<'a> {
             REPORT_ACK => Frame::ReportAck(body.try_get_u32()?),
             CHALLENGE => Frame::Challenge(body.try_get_u32()?),
             RESPONSE => Frame::Response(body.try_get_u32()?),
+            LIMITED => Frame::Limited(Limit::from_code(body.try_get_u8()?)),
+            INQUIRY => Frame::Inquiry,
+            STATUS => Frame::Status(body),
+            RESUME => Frame::Resume,
             _ => Frame::Padding(body.len()),
         })
     }

@@ -56,6 +56,11 @@ impl Heard {
         self.echo(sender).is_some_and(|echo| echo.counts)
     }
 
+    /// How many paths may be used.
+    pub fn counting(&self) -> usize {
+        self.0.iter().filter(|(_, echo)| echo.counts).count()
+    }
+
     /// Forgets the slots for which `keep` is false.
     pub fn retain(&mut self, mut keep: impl FnMut(Slot) -> bool) {
         self.0.retain(|&(slot, _)| keep(slot));

@@ -5,11 +5,14 @@ use std::net::SocketAddr;
 use bytes::{Buf, BufMut};
 
 use super::address::{put_addresses, take_addresses};
-use super::{MAX_OFFERED, Malformed, Name, PublicKey, put_short, take_array, take_short, tlv};
+use super::{
+    MAX_OFFERED, Malformed, Name, PublicKey, flag, put_short, take_array, take_short, tlv,
+};
 
 const MEMBER: u8 = 1;
 const ROOM: u8 = 2;
 const TICKET: u8 = 3;
+const TOKEN: u8 = 4;
 
 /// A server that does not know a field from this type up must refuse the join. A field that
 /// restricts something (a room code, say) belongs there; one that only helps goes below.
@@ -17,7 +20,11 @@ const FIRST_CRITICAL: u8 = 16;
 
 pub(super) const RELAY_ONLY: u8 = 1;
 
+const UNNAMED: u8 = 2;
 const LIVE: u8 = 1;
+
+/// The longest token, in bytes. It shares one datagram with the rest of the join request.
+pub const MAX_TOKEN: usize = 720;
 
 /// A ticket, presented to get a place back.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,6 +43,8 @@ pub struct Join {
     pub room: Name,
     /// The member's name.
     pub name: Name,
+    /// The name was made up, and a token's may replace it.
+    pub unnamed: bool,
     /// The key from which other members derive the keys of direct paths.
     pub path_key: PublicKey,
     /// The member sends no probes, and its addresses go to nobody.
@@ -46,6 +55,8 @@ pub struct Join {
     pub offered: Vec<SocketAddr>,
     /// The place that the member had before.
     pub claim: Option<Claim>,
+    /// The JWT from the game's backend.
+    pub token: Option<Box<[u8]>>,
 }
 
 impl Join {
@@ -54,7 +65,7 @@ impl Join {
         let mut out = Vec::new();
         tlv::put(&mut out, MEMBER, |out| {
             out.put_slice(&self.path_key);
-            out.put_u8(if self.relay_only { RELAY_ONLY } else { 0 });
+            out.put_u8(flag(self.relay_only, RELAY_ONLY) | flag(self.unnamed, UNNAMED));
             out.put_u16(self.rtt_ms);
             self.name.put(out);
             put_addresses(out, &self.offered);
@@ -62,16 +73,19 @@ impl Join {
         tlv::put(&mut out, ROOM, |out| self.room.put(out));
         if let Some(claim) = &self.claim {
             tlv::put(&mut out, TICKET, |out| {
-                out.put_u8(if claim.live { LIVE } else { 0 });
+                out.put_u8(flag(claim.live, LIVE));
                 put_short(out, &claim.ticket);
             });
+        }
+        if let Some(token) = &self.token {
+            tlv::put(&mut out, TOKEN, |out| out.put_slice(token));
         }
         out
     }
 
     /// Reads a request.
     pub fn decode(bytes: &[u8]) -> Result<Join, Malformed> {
-        let (mut member, mut room, mut claim) = (None, None, None);
+        let (mut member, mut room, mut claim, mut token) = (None, None, None, None);
         for field in tlv::items(bytes) {
             match field? {
                 (MEMBER, body) => member = Some(body),
@@ -80,19 +94,23 @@ impl Join {
                     let live = body.try_get_u8()? & LIVE != 0;
                     claim = Some(Claim { live, ticket: take_short(&mut body)?.into() });
                 }
+                (TOKEN, body) => token = Some(body.into()),
                 (FIRST_CRITICAL.., _) => return Err(Malformed("join: it needs a newer server")),
                 _ => {}
             }
         }
         let mut member = member.ok_or(Malformed("join: no member"))?;
+        let (path_key, flags) = (take_array(&mut member)?, member.try_get_u8()?);
         Ok(Join {
             room: Name::take(&mut room.ok_or(Malformed("join: no room"))?)?,
-            path_key: take_array(&mut member)?,
-            relay_only: member.try_get_u8()? & RELAY_ONLY != 0,
+            path_key,
+            relay_only: flags & RELAY_ONLY != 0,
+            unnamed: flags & UNNAMED != 0,
             rtt_ms: member.try_get_u16()?,
             name: Name::take(&mut member)?,
             offered: take_addresses(&mut member, MAX_OFFERED)?,
             claim,
+            token,
         })
     }
 }

@@ -4,32 +4,38 @@
 //! grow without breaking shipped games.
 
 mod address;
+mod close;
 mod datagram;
 mod frame;
 mod heard;
 mod join;
+mod limit;
 mod name;
 mod parcel;
 mod probe;
 mod record;
 mod report;
 mod seat;
+mod status;
 mod tlv;
 
 pub use address::{MAX_OFFERED, canonical};
+pub use close::CloseCode;
 pub use datagram::{
     Attempt, COOKIE_LEN, Cookie, HEADER_LEN, Handshake, Header, Kind, LinkId, MIN_HELLO,
     SHARD_OFFSET, VERSION, hello_of_another_version, shard_of,
 };
-pub use frame::{CloseCode, Frame, ROUTE_TABLES, Seats, frames};
+pub use frame::{Frame, ROUTE_TABLES, Seats, frames};
 pub use heard::{Echo, Heard, Token};
-pub use join::{Claim, Join};
+pub use join::{Claim, Join, MAX_TOKEN};
+pub use limit::Limit;
 pub use name::{MAX_NAME, Name, NameError};
 pub use parcel::Parcel;
 pub use probe::Probe;
 pub use record::{MemberId, Profile, Record, Welcome, records};
 pub use report::Report;
 pub use seat::{MAX_MEMBERS, Seat, Slot, SlotSet};
+pub use status::{PathStatus, RelayReason, Status};
 pub use tlv::TLV_HEADER_LEN;
 
 /// The port that a server listens on unless told otherwise.
@@ -69,6 +75,10 @@ fn take_array<const N: usize>(input: &mut &[u8]) -> Result<[u8; N], Malformed> {
     let mut array = [0; N];
     bytes::Buf::try_copy_to_slice(input, &mut array)?;
     Ok(array)
+}
+
+fn flag(is_set: bool, bit: u8) -> u8 {
+    if is_set { bit } else { 0 }
 }
 
 /// A `u8` length and that many bytes.

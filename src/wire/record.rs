@@ -7,8 +7,8 @@ use bytes::{Buf, BufMut};
 use super::address::{put_address, put_addresses, take_address, take_addresses};
 use super::join::RELAY_ONLY;
 use super::{
-    CloseCode, Echo, MAX_OFFERED, Malformed, Name, PublicKey, Seat, Slot, put_short, take_array,
-    take_short, tlv,
+    CloseCode, Echo, MAX_OFFERED, Malformed, Name, PublicKey, Seat, Slot, flag, put_short,
+    take_array, take_short, tlv,
 };
 
 const WELCOME: u8 = 1;
@@ -67,6 +67,10 @@ pub struct Welcome {
     pub grace_ms: u16,
     /// With this it can get its place back.
     pub ticket: Vec<u8>,
+    /// Its name, which a token may have chosen.
+    pub name: Name,
+    /// Its room's name.
+    pub room: Name,
 }
 
 /// One change.
@@ -100,15 +104,17 @@ impl Record {
                 out.put_slice(&welcome.seat.to_bytes());
                 out.put_u64(welcome.id.0);
                 put_address(out, welcome.observed);
-                out.put_u8(if welcome.relay_only { RELAY_ONLY } else { 0 });
+                out.put_u8(flag(welcome.relay_only, RELAY_ONLY));
                 out.put_u16(welcome.grace_ms);
                 put_short(out, &welcome.ticket);
+                welcome.name.put(out);
+                welcome.room.put(out);
             }),
             Record::Member(profile) => tlv::put(out, MEMBER, |out| {
                 out.put_slice(&profile.seat.to_bytes());
                 out.put_u64(profile.id.0);
                 out.put_slice(&profile.path_key);
-                out.put_u8(if profile.relay_only { RELAY_ONLY } else { 0 });
+                out.put_u8(flag(profile.relay_only, RELAY_ONLY));
                 out.put_u16(profile.rtt_ms);
                 profile.name.put(out);
                 put_addresses(out, &profile.candidates);
@@ -134,6 +140,8 @@ impl Record {
                 relay_only: body.try_get_u8()? & RELAY_ONLY != 0,
                 grace_ms: body.try_get_u16()?,
                 ticket: take_short(body)?.into(),
+                name: Name::take(body)?,
+                room: Name::take(body)?,
             }),
             MEMBER => Record::Member(Profile {
                 seat: Seat::take(body)?,

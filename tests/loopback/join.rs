@@ -67,7 +67,7 @@ fn a_stranger_cannot_steer_the_terminal_and_ctrl_c_leaves() {
 
 #[test]
 fn a_taken_name_a_full_room_and_a_long_line_are_one_clear_error_each() {
-    let server = start_server(|config| config.room_size = 2);
+    let server = start_server(|config| config.limits.room_size = 2);
     let [witness] = room_of(&server, "r", true);
     assert!(join(&address(&server), "p0", &[]).failure().contains("name is taken"));
 

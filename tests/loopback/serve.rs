@@ -102,8 +102,7 @@ fn the_admin_routes_show_rooms_whatever_their_names() {
     let name = "a/b \"c\" ?é%";
     let _members = (room_of::<2>(&server, name, true), room_of::<1>(&server, "z", true));
 
-    let rooms =
-        json!([{"name": name, "shard": 0, "members": 2}, {"name": "z", "shard": 1, "members": 1}]);
+    let rooms = json!([{"name": name, "shard": 0, "members": 2, "paths": 2, "direct_paths": 0}, {"name": "z", "shard": 1, "members": 1, "paths": 0, "direct_paths": 0}]);
     assert_eq!(get_json(&server, "/rooms")["rooms"], rooms);
     let member = &get_json(&server, "/rooms/a%2Fb%20%22c%22%20%3F%C3%A9%25")["members"][0];
     assert_eq!(

@@ -3,7 +3,7 @@
 use std::net::TcpStream;
 use std::time::Instant;
 
-use pinhole::server::Server;
+use pinhole::server::{Config, Server};
 use pinhole::{Client, Error, Event, Member};
 use tungstenite::{Message, WebSocket};
 
@@ -101,7 +101,10 @@ fn a_url_that_does_not_work_is_named_with_the_cause() {
 #[test]
 fn a_thousand_websocket_members_exchange_messages() {
     rlimit::increase_nofile_limit(u64::MAX).unwrap();
-    let server = start_server(|_| ());
+    let server = start_server(|Config { limits, .. }| {
+        (limits.address_members, limits.address_websockets) = (0, 0);
+        (limits.address_rooms, limits.address_joins_per_minute) = (0, 0);
+    });
     let join = |index: usize| {
         Streamer::join(&server, &format!("room {}", index / 8), &format!("p{index}"))
     };
@@ -124,7 +127,9 @@ fn a_thousand_websocket_members_exchange_messages() {
 
 #[test]
 fn a_stalled_stream_drops_its_own_old_datagrams_and_holds_up_nobody() {
-    let server = start_server(|_| ());
+    let server = start_server(|Config { limits, .. }| {
+        (limits.member_mbit, limits.member_messages_per_second) = (0, 0)
+    });
     let (mut stalled, mut reading) =
         (Streamer::join(&server, "r", "stalled"), Streamer::join(&server, "r", "reading"));
     let sender = Client::join(&address(&server), options("r", "sender").relay_only(true)).unwrap();

@@ -1,6 +1,5 @@
 //! Getting in, being refused, and going.
 
-use pinhole::rendezvous::Rules;
 use pinhole::wire::{Handshake, Kind};
 use pinhole::{Error, Event, LeaveReason, Options};
 
@@ -35,7 +34,7 @@ fn a_member_knows_a_full_room_and_can_send_after_three_round_trips() {
 fn a_taken_name_a_full_room_and_a_full_server_are_refused_even_through_loss() {
     for_seeds(20, |seed| {
         let mut world =
-            World::with_rules(seed, Rules { room_size: 2, members: 3, ..Rules::default() });
+            World::with_rules(seed, limited(|limits| (limits.room_size, limits.members) = (2, 3)));
         world.link_weather.loss = 0.2;
         let site = world.site(Nat::Public);
         let mut attempt = |room: &str, name: &str| {

@@ -3,6 +3,7 @@
 
 mod awkward_networks;
 mod bad_input;
+mod budget;
 mod changing_paths;
 mod chaos;
 mod convergence;

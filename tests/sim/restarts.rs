@@ -281,8 +281,8 @@ fn more_members_than_there_is_room_for_handshakes_all_come_back() {
 #[test]
 fn a_ticket_beats_a_newcomer_to_the_last_seat_and_a_squatters_own_ticket_is_worth_nothing() {
     for (name, refusal) in [("p1", Error::NameTaken), ("fifth wheel", Error::RoomFull)] {
-        let rules = Rules { room_size: 2, ..Rules::default() };
-        let mut world = World::with_rules(0, rules);
+        let rules = limited(|limits| limits.room_size = 2);
+        let mut world = World::with_rules(0, rules.clone());
         let [_, slow] = world.settled([Nat::Public; 2]);
         world.offline.insert(slow);
         world.start_server(2, rules);

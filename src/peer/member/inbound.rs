@@ -12,8 +12,8 @@ use crate::peer::watch::Arrival;
 use crate::peer::way::Way;
 use crate::peer::{Error, Event, LeaveReason, Ticket};
 use crate::wire::{
-    Claim, Frame, Header, Kind, LinkId, MAX_DATAGRAM, Record, Welcome, canonical, frames, millis,
-    records,
+    Claim, CloseCode, Frame, Header, Kind, LinkId, MAX_DATAGRAM, Record, Status, Welcome,
+    canonical, frames, millis, records,
 };
 
 /// The others are told of a new round-trip time to the server when it is off by a quarter and this.
@@ -57,12 +57,22 @@ impl Member {
 
     fn handle_handshake(&mut self, now: Instant, by: Way, datagram: &[u8]) -> Result<(), Dropped> {
         let dial = self.dial.as_mut().ok_or(Dropped::Unexpected)?;
-        match dial.handle(now, by, datagram, &mut self.join)? {
+        match dial.handle(now, by, datagram, &mut self.join, &self.trusted)? {
             Answer::Progress => dial.advance(now, &self.ways, &mut self.out),
             Answer::Versions { .. } if self.link.is_some() => return Err(Dropped::Unexpected),
             Answer::Versions { lowest, highest } => {
                 self.close(Some(Error::Version { lowest, highest }))
             }
+            Answer::Busy(CloseCode::ADDRESS_LIMIT) if self.link.is_none() => {
+                self.close(Some(Error::AddressLimit))
+            }
+            Answer::Busy(_) => self.put_off = true,
+            Answer::Stranger(key) => match &self.link {
+                None => self.close(Some(Error::WrongServer(key))),
+                Some(link) if link.watch.is_lost() => self.close(Some(Error::TicketRefused)),
+                // The real server may yet answer, so this may be an impostor who forged a reset.
+                Some(_) => self.dial = None,
+            },
         }
         Ok(())
     }
@@ -75,16 +85,17 @@ impl Member {
         }
         if self.leaving.is_some() {
             self.close(None);
-        } else if self.dial.is_none() {
-            let dial = self.dial.insert(Box::new(Dial::new(
-                now,
-                &self.identity,
-                Some(by),
-                &mut self.random,
-            )));
-            dial.advance(now, &self.ways, &mut self.out);
+        } else {
+            self.dial_again(now, by);
         }
         Ok(())
+    }
+
+    fn dial_again(&mut self, now: Instant, by: Way) {
+        if self.dial.is_none() {
+            let dial = Dial::new(now, &self.identity, Some(by), &mut self.random);
+            self.dial.insert(Box::new(dial)).advance(now, &self.ways, &mut self.out);
+        }
     }
 
     fn handle_link(&mut self, now: Instant, by: Way, datagram: &mut [u8]) -> Result<(), Dropped> {
@@ -100,7 +111,9 @@ impl Member {
                     .ok_or(Dropped::UnknownId)?;
                 let opened = pending.opener.open(header, datagram)?;
                 pending.id = LinkId(header.id);
-                self.link = self.dial.take().and_then(|dial| dial.into_link());
+                let dial = self.dial.take().expect("it has the pending link");
+                self.trusted = Vec::from_iter(dial.server);
+                self.link = dial.into_link();
                 self.roster.forget_seats();
                 // The join request may be older than what this member has learnt since.
                 let outdated = self.reporter.is_pending();
@@ -157,7 +170,17 @@ impl Member {
                     self.reporter.state_changed();
                 }
             }
-            Frame::Close { .. } if self.leaving.is_some() => self.close(None),
+            Frame::Limited(limit) => self.out.emit(Event::Limited { limit }),
+            Frame::Inquiry => {
+                let status = Status { loss: link.opener.loss(), paths: self.roster.statuses() };
+                link.send(now, &[Frame::Status(&status.encode())], &mut self.out);
+            }
+            Frame::Close { .. } | Frame::Resume if self.leaving.is_some() => self.close(None),
+            Frame::Resume => {
+                link.watch.lose(now);
+                let way = link.watch.way;
+                self.dial_again(now, way);
+            }
             Frame::Close { code, text } => self.close(Some(Error::from_close(code, text))),
             Frame::Challenge(_) | Frame::Padding(_) => {}
             _ => self.out.drops.count(Dropped::Unexpected),
@@ -184,7 +207,10 @@ impl Member {
 
     /// Gives the ticket, if it is a new one.
     fn welcome(&mut self, now: Instant, welcome: Welcome) -> Option<Ticket> {
-        let Welcome { id, observed, relay_only, grace_ms, ticket, .. } = welcome;
+        let Welcome { id, observed, relay_only, grace_ms, ticket, name, room, .. } = welcome;
+        // From here on the ticket stands for the token.
+        (self.join.name, self.join.room, self.join.unnamed, self.join.token) =
+            (name, room, false, None);
         if self.join_by.take().is_some() {
             self.roster.own.id = id;
             let (room, name) = (self.join.room.as_str().into(), self.join.name.as_str().into());

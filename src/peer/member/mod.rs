@@ -13,12 +13,12 @@ use super::remote::Own;
 use super::reporter::Reporter;
 use super::roster::Roster;
 use super::way::Ways;
-use super::{Error, Event, MemberInfo, Options, Ticket, Transmit, Transport};
+use super::{Error, Event, MemberInfo, Options, ServerKey, Ticket, Transmit, Transport};
 use crate::crypto::{KeyPair, Random};
 use crate::drops::Dropped;
 use crate::wire::{
-    Claim, CloseCode, Frame, Join, MAX_MESSAGE, MemberId, Name, Parcel, ROUTE_TABLES, Report,
-    Seats, canonical,
+    Claim, CloseCode, Frame, Join, MAX_MESSAGE, MAX_TOKEN, MemberId, Name, Parcel, ROUTE_TABLES,
+    Report, Seats, canonical,
 };
 
 /// News of a leave must not overtake the last message, so it waits for the slowest path and this
@@ -44,6 +44,10 @@ struct Leaving {
 pub struct Member {
     ways: Ways,
     identity: KeyPair,
+    /// The pinned keys, and from the first link on only the key of its server.
+    trusted: Vec<ServerKey>,
+    /// The server has put a hello off, which is a better reason for a failed join than silence.
+    put_off: bool,
     /// What the next handshake would ask for, which is also what reports say.
     join: Join,
     /// When to give up; `None` once joined.
@@ -91,7 +95,13 @@ impl Member {
         let (identity, ticket) = options.ticket.clone().map(Ticket::into_parts).unzip();
         let identity = identity.unwrap_or_else(|| KeyPair::new(random.bytes()));
         let path_key = KeyPair::new(random.bytes());
+        let token = options.token.as_ref().map(|token| token.0.trim().as_bytes());
+        if let Some(token) = token.filter(|token| token.len() > MAX_TOKEN) {
+            return Err(Error::TokenTooLong(token.len()));
+        }
         let join = Join {
+            unnamed: options.name.is_none(),
+            token: token.map(Box::from),
             room: Name::new(&options.room).map_err(Error::RoomName)?,
             name: Name::new(&name).map_err(Error::MemberName)?,
             path_key: *path_key.public(),
@@ -116,6 +126,8 @@ impl Member {
             join_by: Some(now + options.join_timeout),
             dial: Some(Box::new(Dial::new(now, &identity, None, &mut random))),
             identity,
+            trusted: options.server_keys.clone(),
+            put_off: false,
             link: None,
             told: Some(Transport::Udp),
             roster: Roster::new(now, own, random.fork()),
@@ -287,7 +299,8 @@ impl Member {
         if self.leaving.as_ref().is_some_and(|leaving| leaving.give_up_at <= now) {
             self.close(None);
         } else if self.join_by.is_some_and(|join_by| join_by <= now) {
-            self.close(Some(Error::NoAnswer(self.ways.first_address())));
+            let silence = Error::NoAnswer(self.ways.first_address());
+            self.close(Some(if self.put_off { Error::ServerFull } else { silence }));
         }
         if self.closed {
             return;

@@ -18,7 +18,7 @@ use super::run::Run;
 use super::{Event, LeaveReason, MemberInfo, Via};
 use crate::crypto::Random;
 use crate::drops::Dropped;
-use crate::wire::{Echo, Heard, MemberId, Profile, Seat, Slot, SlotSet};
+use crate::wire::{Echo, Heard, MemberId, PathStatus, Profile, Seat, Slot, SlotSet};
 
 /// A key of `Roster::remotes`. Unlike a slot, it outlives a link.
 type Key = usize;
@@ -98,6 +98,11 @@ impl Roster {
     pub fn heard(&self) -> Heard {
         let seated = self.by_slot.iter().flatten().map(|&key| &self.remotes[key]);
         seated.filter_map(|remote| Some((remote.profile.seat.slot, remote.echo()?))).collect()
+    }
+
+    pub fn statuses(&self) -> Vec<(Slot, PathStatus)> {
+        let seated = self.by_slot.iter().flatten().map(|&key| &self.remotes[key]);
+        seated.map(|remote| (remote.profile.seat.slot, remote.status(&self.own))).collect()
     }
 
     /// How long a message may still be on its way to anyone; `unknown` where that cannot be told.

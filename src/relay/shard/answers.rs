@@ -3,19 +3,20 @@
 use std::time::Duration;
 
 use super::Shard;
+use crate::allowance::Rate;
 use crate::drops::Dropped;
 use crate::handoff::Endpoint;
 use crate::relay::room::Place;
 use crate::wire::{Frame, HEADER_LEN, Kind, LinkId, MAX_DATAGRAM, MAX_FRAMES, TAG_LEN};
 
-/// Nanoseconds for each reset: 20,000 a second, so that junk costs a tenth of a core at most.
-const RESET_COST: u64 = 50_000;
+/// Resets in a tenth of a second, so that junk costs a tenth of a core at most.
+const RESETS: u32 = 2000;
 
 impl Shard {
     /// Tells a member whose link is gone, so that it can come back with its ticket.
     #[cold]
     pub(super) fn reset(&mut self, to: &Endpoint, id: LinkId, reason: Dropped) -> Dropped {
-        if self.resets.spend(self.now, RESET_COST) {
+        if self.resets.spend(self.now, Rate::per(RESETS, Duration::from_millis(100)), 1) {
             self.outbox.single(to, id.reset().len()).copy_from_slice(&id.reset());
         }
         reason
@@ -24,7 +25,7 @@ impl Shard {
     /// A full-size ping gets a full-size pong, which tests both directions.
     pub(super) fn pong(&mut self, place: Place, stamp: u32, ping_len: usize) {
         let pong = Frame::pong(stamp);
-        let link = self.rooms[place.room as usize].link(place.slot).expect("the link is seated");
+        let link = place.link(&mut self.rooms);
         fill(self.outbox.reserve(place, link, answer_len(&pong, ping_len)), &pong);
     }
 
@@ -32,7 +33,7 @@ impl Shard {
     /// until it has been answered, and never more bytes than came.
     #[cold]
     pub(super) fn challenge(&mut self, place: Place, to: &Endpoint, received_len: usize) {
-        let link = self.rooms[place.room as usize].link(place.slot).expect("the link is seated");
+        let link = place.link(&mut self.rooms);
         let [a, b, c, d, ..] = self.challenges.make(
             Duration::from_nanos(self.now),
             to.remote,

@@ -1,7 +1,7 @@
 //! What the control thread tells a shard to do.
 
 use super::Shard;
-use crate::handoff::{Command, MEMBER_TIMEOUT, NewLink, Notice, TICK};
+use crate::handoff::{Command, Gauges, MEMBER_TIMEOUT, NewLink, Notice, TICK};
 use crate::relay::link::Link;
 use crate::relay::room::{Place, Room};
 use crate::wire::{CloseCode, Frame, ROUTE_TABLES};
@@ -27,6 +27,14 @@ impl Shard {
                 let removed = self.rooms[place.room as usize].remove(place.slot);
                 self.forget(removed);
             }
+            Command::Inquire(id) => {
+                let place = self.places[&id];
+                let link = self.link(place);
+                let gauges = Gauges { limit_drops: link.limit_drops, loss: link.opener.loss() };
+                self.notify(id, Notice::Gauges(gauges));
+                self.send(place, &Frame::Inquiry.encode());
+            }
+            Command::Limits(limits) => self.rates = (&*limits).into(),
             Command::Tick => self.tick(),
         }
     }
@@ -51,6 +59,7 @@ impl Shard {
     fn tick(&mut self) {
         let mut silent = Vec::new();
         for link in self.rooms.iter_mut().flat_map(Room::links) {
+            link.told_of_limit = false;
             link.silent_ticks = link.silent_ticks.saturating_add(1);
             if link.silent_ticks > TIMEOUT_TICKS {
                 silent.push(link.id);
@@ -61,8 +70,8 @@ impl Shard {
         }
     }
 
-    fn send(&mut self, place: Place, frames: &[u8]) {
-        let link = self.rooms[place.room as usize].link(place.slot).expect("the link is seated");
+    pub(super) fn send(&mut self, place: Place, frames: &[u8]) {
+        let link = place.link(&mut self.rooms);
         self.outbox.reserve(place, link, frames.len()).copy_from_slice(frames);
     }
 }

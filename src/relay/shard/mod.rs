@@ -2,21 +2,26 @@
 
 mod answers;
 mod commands;
+mod control;
+mod limiting;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use hashbrown::HashMap;
 
-use super::allowance::{Allowance, RoomRate};
+use self::control::Control;
+use self::limiting::Rates;
 use super::link::{Link, prefetch};
 use super::outbox::{Batch, Outbox};
 use super::room::{Place, Room};
+use crate::allowance::Allowance;
 use crate::crypto::{CookieJar, OpenError, Random};
 use crate::drops::{Dropped, Drops, screen};
 use crate::handoff::{Endpoint, Notice};
-use crate::wire::{
-    CloseCode, Frame, Header, Kind, LinkId, MAX_FRAMES, Report, Seat, Seats, SlotSet, frames,
-};
+use crate::limits::Limits;
+use crate::meter::Meter;
+use crate::wire::{Frame, Header, Kind, LinkId, MAX_FRAMES, Seat, Seats, SlotSet, frames};
 
 /// Notices that may wait to be taken. More are dropped.
 const MAX_NOTICES: usize = 4096;
@@ -28,6 +33,8 @@ pub struct ShardStats {
     pub members: usize,
     /// Datagrams received, whatever became of them.
     pub datagrams_in: u64,
+    /// Their bytes, without IP and UDP headers.
+    pub bytes_in: u64,
     /// Datagrams handed to the driver.
     pub datagrams_out: u64,
     /// Their bytes, without IP and UDP headers.
@@ -51,8 +58,12 @@ pub struct ShardStats {
 /// [`flush`](Self::flush) gives the datagrams to send.
 pub struct Shard {
     index: usize,
-    room_rate: RoomRate,
-    /// Nanoseconds since the shard started.
+    rates: Rates,
+    meter: Arc<Meter>,
+    /// The meter's allowance before this batch, less an estimate for the batch.
+    egress: Allowance,
+    budget_spent: bool,
+    /// Nanoseconds since the server started.
     now: u64,
     resets: Allowance,
     /// Challenges are cookies, so a member can be challenged on several ways at once.
@@ -67,10 +78,13 @@ pub struct Shard {
 
 impl Shard {
     /// An empty shard with this index, counted from 0.
-    pub fn new(index: usize, room_rate: RoomRate, mut random: Random) -> Shard {
+    pub fn new(index: usize, limits: &Limits, meter: Arc<Meter>, mut random: Random) -> Shard {
         Shard {
             index,
-            room_rate,
+            rates: limits.into(),
+            meter,
+            egress: Allowance::default(),
+            budget_spent: false,
             now: 0,
             resets: Allowance::default(),
             challenges: CookieJar::new(random.bytes()),
@@ -82,10 +96,12 @@ impl Shard {
         }
     }
 
-    /// Tells the shard how long it has been running. Once for each batch is enough.
+    /// Tells the shard how long the server has been running, which must be the same for all that
+    /// share a meter. Call it before each batch.
     #[inline]
     pub fn set_uptime(&mut self, uptime: Duration) {
         self.now = uptime.as_nanos() as u64;
+        (self.egress, self.budget_spent) = (self.meter.egress(), self.meter.is_spent());
     }
 
     /// Whether the shard should be flushed before it handles anything more.
@@ -101,6 +117,7 @@ impl Shard {
     #[inline]
     pub fn handle_datagram(&mut self, from: &Endpoint, datagram: &mut [u8]) {
         self.stats.datagrams_in += 1;
+        self.stats.bytes_in += datagram.len() as u64;
         if let Err(reason) = self.receive(from, datagram) {
             self.stats.drops.count(reason);
         }
@@ -120,6 +137,7 @@ impl Shard {
         };
         let link = self.link(place);
         prefetch(&link.endpoint);
+        prefetch(&link.uploads);
         prefetch(&link.routes);
         prefetch(&link.opener);
         let opened = match link.opener.open(header, datagram) {
@@ -129,11 +147,8 @@ impl Shard {
             Err(error) => return Err(error.into()),
         };
         link.silent_ticks = 0;
-        let (sender, mut proven) = (link.seat, link.endpoint == *from);
-        // Of each of these one counts, so that a datagram cannot multiply into many answers or notices.
-        let (mut ping, mut responded, mut report, mut ack, mut left) =
-            (None, false, None, None, false);
-
+        let (sender, proven) = (link.seat, link.endpoint == *from);
+        let mut control = Control::default();
         for frame in frames(opened.frames) {
             match frame? {
                 Frame::Broadcast { table, parcel } => {
@@ -144,38 +159,14 @@ impl Shard {
                     let recipients = self.still_seated(place, to);
                     self.fan_out(place, sender, recipients, parcel);
                 }
-                Frame::Ping(stamp) => ping = Some(stamp),
-                Frame::Response(number)
-                    if opened.newest && !std::mem::replace(&mut responded, true) =>
-                {
-                    proven |= self.move_if_proven(place, from, number);
-                }
-                // A report tells the others where its sender is, so it waits for the proof.
-                Frame::Report(_) if !proven => self.stats.drops.count(Dropped::Unproven),
-                Frame::Report(body) => report = Some(body),
-                Frame::UpdateAck { number, parts } => {
-                    ack = Some(Notice::UpdateAck { number, parts })
-                }
-                Frame::Close { .. } => left = true,
-                Frame::Padding(_) | Frame::Response(_) => {}
-                _ => self.stats.drops.count(Dropped::Unexpected),
+                Frame::Response(_) if !opened.newest => {}
+                frame => control.take(frame, &mut self.stats.drops),
             }
         }
-        if let Some(ack) = ack {
-            self.notify(id, ack);
+        if control.is_empty() && proven {
+            return Ok(());
         }
-        if let Some(body) = report {
-            self.notify(id, Notice::Report(Box::new((Report::decode(body)?, from.observed()))));
-        }
-        if left {
-            self.notify(id, Notice::Gone(CloseCode::LEFT));
-        }
-        match ping {
-            _ if !proven => self.challenge(place, from, len),
-            Some(stamp) => self.pong(place, stamp, len),
-            None => {}
-        }
-        Ok(())
+        self.heed(place, from, len, control)
     }
 
     /// Step 6: copies one upload to its recipients and nobody else.
@@ -185,11 +176,11 @@ impl Shard {
         if len > MAX_FRAMES {
             return self.stats.drops.count(Dropped::Oversized);
         }
+        if let Err(limit) = self.pay_for_upload(place, len, recipients.len()) {
+            return self.limited(place, limit);
+        }
         let prefix = Frame::relayed_prefix(sender, parcel.len());
         let room = &mut self.rooms[place.room as usize];
-        if !room.allowance.spend(self.now, self.room_rate.cost(len * recipients.len())) {
-            return self.stats.drops.count(Dropped::RoomRate);
-        }
         self.stats.uploads += 1;
         for slot in recipients {
             room.link(slot).inspect(|recipient| prefetch(&recipient.endpoint));
@@ -219,7 +210,7 @@ impl Shard {
 
     #[inline]
     fn link(&mut self, place: Place) -> &mut Link {
-        self.rooms[place.room as usize].link(place.slot).expect("`places` names seated links")
+        place.link(&mut self.rooms)
     }
 
     fn notify(&mut self, link: LinkId, notice: Notice) {
@@ -243,7 +234,13 @@ impl Shard {
             let datagrams = batch.iter().len() as u64;
             stats.datagrams_out += datagrams;
             stats.batches += u64::from(datagrams > 0);
-            stats.bytes_out += batch.iter().map(|out| out.bytes.len() as u64).sum::<u64>();
+            let mut billed = 0;
+            for out in batch.iter() {
+                stats.bytes_out += out.bytes.len() as u64;
+                billed += Meter::billed(&out.to.remote, out.bytes.len());
+            }
+            self.meter.add(billed);
+            self.meter.charge_egress(self.now, self.rates.egress.cost(billed));
             send(batch)
         })
     }
@@ -271,13 +268,14 @@ mod tests {
     use super::*;
     use crate::crypto::{LinkKeys, Sealer, SecretKey};
     use crate::handoff::{Command, NewLink};
+    use crate::wire::CloseCode;
 
     #[test]
     fn one_datagram_earns_one_answer_and_one_notice_of_each_kind() {
         let (id, key) = (LinkId::new(0, 0), |byte| SecretKey::from_bytes([byte; 32]));
         let endpoint = std::net::SocketAddr::from(([192, 0, 2, 1], 1)).into();
         let (seat, keys) = (Seat { slot: 0, generation: 1 }, LinkKeys { up: key(1), down: key(2) });
-        let mut shard = Shard::new(0, RoomRate::default(), Random::from_seed(0));
+        let mut shard = Shard::new(0, &Limits::default(), Arc::default(), Random::from_seed(0));
         shard.handle_command(Command::Add(Box::new(NewLink { id, room: 0, seat, endpoint, keys })));
 
         let ack = Frame::UpdateAck { number: 0, parts: SlotSet::default() };

@@ -20,6 +20,7 @@ use nat::Router;
 use network::Happening;
 pub use network::Packet;
 use pinhole::rendezvous::Rules;
+use pinhole::server::Limits;
 use pinhole::{Event, Member, MemberId, Options};
 pub use player::{MIN_MESSAGE, Player, PlayerId};
 pub use server::Server;
@@ -36,6 +37,13 @@ pub const fn ms(millis: u64) -> Duration {
 
 pub const fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
+}
+
+/// The default rules, but for these changes to their limits.
+pub fn limited(change: impl FnOnce(&mut Limits)) -> Rules {
+    let mut rules = Rules::default();
+    change(&mut rules.limits);
+    rules
 }
 
 /// The IP versions that a host has. IPv6 is behind a firewall that lets in only answers.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::time::Instant;
 
-use pinhole::{Event, Member, MemberId, Transport, Via};
+use pinhole::{Event, Limit, Member, MemberId, Transport, Via};
 
 /// An index into the world's players.
 pub type PlayerId = usize;
@@ -76,6 +76,20 @@ impl Player {
 
     pub fn arrival(&self, sender: PlayerId, number: usize) -> Option<(Via, Instant)> {
         *self.received.get(&sender)?.get(number)?
+    }
+
+    /// How many of a sender's messages have arrived.
+    pub fn count_from(&self, sender: PlayerId) -> usize {
+        self.received.get(&sender).into_iter().flatten().flatten().count()
+    }
+
+    /// The limits that it has been told of.
+    pub fn limits(&self) -> Vec<Limit> {
+        let limit = |(_, event): &(Instant, Event)| match event {
+            Event::Limited { limit, .. } => Some(*limit),
+            _ => None,
+        };
+        self.events.iter().filter_map(limit).collect()
     }
 
     /// When the first event of some kind came.

@@ -1,16 +1,20 @@
 //! The server's real logic, with its threads and kernel steering played by function calls.
 
+use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use pinhole::crypto::{KeyPair, Random};
 use pinhole::drops::Drops;
 use pinhole::handoff::Endpoint;
-use pinhole::relay::{RoomRate, Shard, ShardStats};
-use pinhole::rendezvous::{Output, Rendezvous, Rules};
+use pinhole::meter::Meter;
+use pinhole::relay::{Shard, ShardStats};
+use pinhole::rendezvous::{Output, Rendezvous, RoomEvent, Rules};
 use pinhole::wire::shard_of;
 
 pub struct Server {
     pub rendezvous: Rendezvous,
+    pub meter: Arc<Meter>,
+    pub log: Vec<RoomEvent>,
     shards: Vec<Shard>,
     started: Instant,
     sent: Vec<(Endpoint, Vec<u8>)>,
@@ -23,11 +27,21 @@ impl Server {
         rules: Rules,
         mut random: Random,
     ) -> Server {
+        let meter = Arc::new(Meter::default());
         Server {
             shards: (0..shards)
-                .map(|index| Shard::new(index, RoomRate::default(), random.fork()))
+                .map(|index| Shard::new(index, &rules.limits, meter.clone(), random.fork()))
                 .collect(),
-            rendezvous: Rendezvous::new(clocks, KeyPair::new([9; 32]), shards, rules, random),
+            rendezvous: Rendezvous::new(
+                clocks,
+                KeyPair::new([9; 32]),
+                shards,
+                rules,
+                meter.clone(),
+                random,
+            ),
+            meter,
+            log: Vec::new(),
             started: clocks.0,
             sent: Vec::new(),
         }
@@ -40,7 +54,7 @@ impl Server {
                 shard.handle_datagram(from, datagram);
                 shard
                     .take_notices()
-                    .for_each(|(link, notice)| self.rendezvous.handle_notice(link, notice));
+                    .for_each(|(link, notice)| self.rendezvous.handle_notice(now, link, notice));
             }
             None => self.rendezvous.handle_datagram(now, from, datagram),
         }
@@ -57,17 +71,19 @@ impl Server {
                         self.flush(index);
                     }
                     let shard = &mut self.shards[index];
+                    shard.set_uptime(now - self.started);
                     shard.handle_command(command);
                     if shard
                         .take_notices()
-                        .map(|(link, notice)| self.rendezvous.handle_notice(link, notice))
+                        .map(|(link, notice)| self.rendezvous.handle_notice(now, link, notice))
                         .count()
                         > 0
                     {
                         self.rendezvous.advance(now);
                     }
                 }
-                Output::Event(_) => {}
+                Output::Event(event) => self.log.push(event),
+                Output::BlocksChanged => {}
             }
         }
         (0..self.shards.len()).for_each(|index| self.flush(index));

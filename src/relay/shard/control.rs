@@ -1,0 +1,88 @@
+//! The frames of a member that are no messages.
+
+use super::Shard;
+use crate::drops::{Dropped, Drops};
+use crate::handoff::{Endpoint, Notice};
+use crate::relay::room::Place;
+use crate::wire::{CloseCode, Frame, MAX_DATAGRAM, Report, SlotSet, Status};
+
+/// Of each kind one counts, so that a datagram cannot multiply into many answers or notices.
+#[derive(Default)]
+pub(super) struct Control<'a> {
+    any: bool,
+    ping: Option<u32>,
+    response: Option<u32>,
+    report: Option<&'a [u8]>,
+    status: Option<&'a [u8]>,
+    ack: Option<(u32, SlotSet)>,
+    left: bool,
+}
+
+impl<'a> Control<'a> {
+    pub fn take(&mut self, frame: Frame<'a>, drops: &mut Drops) {
+        match frame {
+            Frame::Ping(stamp) => self.ping = Some(stamp),
+            Frame::Response(number) => self.response = Some(number),
+            Frame::Report(body) => self.report = Some(body),
+            Frame::Status(body) => self.status = Some(body),
+            Frame::UpdateAck { number, parts } => self.ack = Some((number, parts)),
+            Frame::Close { .. } => self.left = true,
+            Frame::Padding(_) => return,
+            _ => return drops.count(Dropped::Unexpected),
+        }
+        self.any = true;
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        !self.any
+    }
+}
+
+impl Shard {
+    /// Acts on the control frames of a datagram of `len` bytes, and challenges a new address.
+    pub(super) fn heed(
+        &mut self,
+        place: Place,
+        from: &Endpoint,
+        len: usize,
+        control: Control<'_>,
+    ) -> Result<(), Dropped> {
+        let (id, is_known) = (self.link(place).id, self.link(place).endpoint == *from);
+        if control.is_empty() {
+            // A member that has moved may send many messages before the first challenge reaches it.
+            if self.can_spare_control(place) {
+                self.challenge(place, from, len.min(MAX_DATAGRAM - 1));
+            }
+            return Ok(());
+        }
+        if !self.pay_for_control(place, len == MAX_DATAGRAM) {
+            return Ok(());
+        }
+        let proven = is_known
+            || control.response.is_some_and(|number| self.move_if_proven(place, from, number));
+        if let Some((number, parts)) = control.ack {
+            self.notify(id, Notice::UpdateAck { number, parts });
+        }
+        match control.report {
+            // A report tells the others where its sender is, so it waits for the proof.
+            Some(_) if !proven => self.stats.drops.count(Dropped::Unproven),
+            Some(body) => {
+                self.notify(id, Notice::Report(Box::new((Report::decode(body)?, from.observed()))))
+            }
+            None => {}
+        }
+        if let Some(body) = control.status {
+            self.notify(id, Notice::Status(Box::new(Status::decode(body)?)));
+        }
+        if control.left {
+            self.notify(id, Notice::Gone(CloseCode::LEFT));
+        }
+        match control.ping {
+            _ if !proven => self.challenge(place, from, len),
+            Some(stamp) => self.pong(place, stamp, len),
+            None => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,257 @@
+//! All of a server's rooms, and when each member is sent what. `seating` lets members in and out,
+//! and `operator` shows and steers it all.
+
+mod operator;
+mod seating;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, VecDeque};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Instant, SystemTime};
+
+use super::blocklist::Blocklist;
+use super::clock::Clock;
+use super::directory::Directory;
+use super::gate::{Gate, Step};
+use super::inquiry::Inquiry;
+use super::quotas::Quotas;
+use super::tickets::{RENEWAL_TICKS, Tickets};
+use super::view::Census;
+use crate::allowance::Allowance;
+use crate::crypto::{KeyPair, Random, TokenKey};
+use crate::drops::{Dropped, Drops};
+use crate::handoff::{Command, Endpoint, Notice, RoomIndex, TICK};
+use crate::limits::Limits;
+use crate::meter::Meter;
+use crate::wire::{CloseCode, Frame, LinkId, Name, Slot};
+
+/// Idle addresses are forgotten every this many ticks, since that looks at all of them.
+const SWEEP_TICKS: usize = 10;
+
+/// Whom the server lets in. A join against the rules is refused with the reason.
+#[derive(Clone, Debug, Default)]
+pub struct Rules {
+    /// How many and how often.
+    pub limits: Limits,
+    /// Every member is relay-only, whatever it asks for.
+    pub relay_only: bool,
+    /// A join needs a token that one of these has signed. With none, the server is open.
+    pub token_keys: Vec<TokenKey>,
+}
+
+/// Something that the control thread must do.
+pub enum Output {
+    /// Send this datagram from socket 0.
+    Transmit(Endpoint, Vec<u8>),
+    /// Queue this for the shard with that index.
+    Command(usize, Command),
+    /// Log this.
+    Event(RoomEvent),
+    /// Store [`Rendezvous::blocks`] anew.
+    BlocksChanged,
+}
+
+/// A member has come or gone, from or at this address.
+#[derive(Debug)]
+#[allow(missing_docs, reason = "each field is described with its variant")]
+pub enum RoomEvent {
+    /// It has a seat.
+    Joined { room: Name, member: Name, address: SocketAddr },
+    /// A new process has taken its seat over.
+    Replaced { room: Name, member: Name, address: SocketAddr },
+    /// It has gone, for this reason.
+    Left { room: Name, member: Name, address: SocketAddr, code: CloseCode },
+    /// A join has been refused. Of a flood of these, only some are told.
+    Refused { address: SocketAddr, code: CloseCode, text: String },
+}
+
+/// Handshakes and notices go in; datagrams, shard commands and the next deadline come out.
+pub struct Rendezvous {
+    rules: Rules,
+    meter: Arc<Meter>,
+    clock: Clock,
+    quotas: Quotas,
+    blocklist: Blocklist,
+    /// By room id.
+    inquiries: BTreeMap<u64, Inquiry>,
+    /// The counters of the census.
+    tally: Census,
+    refusal_log: Allowance,
+    stopping: bool,
+    random: Random,
+    gate: Gate,
+    tickets: Tickets,
+    rooms: Directory,
+    links: hashbrown::HashMap<LinkId, (RoomIndex, Slot)>,
+    /// Rooms in which some member may have an update ready.
+    touched: BTreeSet<RoomIndex>,
+    /// When to look whether a link's update needs resending. Stale entries find nothing due.
+    resends: BinaryHeap<Reverse<(Instant, LinkId)>>,
+    next_tick: Instant,
+    ticks: usize,
+    outputs: VecDeque<Output>,
+}
+
+impl Rendezvous {
+    /// A server with no rooms, at this moment of both clocks.
+    pub fn new(
+        clocks: (Instant, SystemTime),
+        key: KeyPair,
+        shards: usize,
+        rules: Rules,
+        meter: Arc<Meter>,
+        mut random: Random,
+    ) -> Rendezvous {
+        Rendezvous {
+            rules,
+            meter,
+            clock: Clock::new(clocks),
+            quotas: Quotas::new(clocks.0),
+            blocklist: Blocklist::default(),
+            inquiries: BTreeMap::new(),
+            tally: Census::default(),
+            refusal_log: Allowance::default(),
+            stopping: false,
+            tickets: Tickets::new(clocks, &key, random.u64()),
+            gate: Gate::new(clocks.0, key, random.fork()),
+            random,
+            rooms: Directory::new(shards),
+            links: hashbrown::HashMap::new(),
+            touched: BTreeSet::new(),
+            resends: BinaryHeap::new(),
+            next_tick: clocks.0 + TICK,
+            ticks: 0,
+            outputs: VecDeque::new(),
+        }
+    }
+
+    /// Tells the time on both clocks, so that tokens expire by the wall clock even if it jumps.
+    pub fn set_clocks(&mut self, clocks: (Instant, SystemTime)) {
+        self.clock.set(clocks);
+    }
+
+    /// Handles a datagram that names no shard.
+    pub fn handle_datagram(&mut self, now: Instant, from: &Endpoint, datagram: &[u8]) {
+        if self.stopping {
+            return self.gate.drops.count(Dropped::Unexpected);
+        }
+        let allow = || self.quotas.start_handshake(now, from.origin(), &self.rules.limits);
+        match self.gate.receive(now, from.remote, datagram, allow) {
+            Ok(Step::Answer(answer)) => self.transmit(from, answer),
+            Ok(Step::Apply(applicant)) => self.apply(now, from, *applicant),
+            Ok(Step::Nothing) => {}
+            Err(reason) => self.gate.drops.count(reason),
+        }
+    }
+
+    /// Handles what a shard has heard on a link.
+    pub fn handle_notice(&mut self, now: Instant, link: LinkId, notice: Notice) {
+        // The link may have been removed while the notice was queued.
+        let Some(&(index, slot)) = self.links.get(&link) else { return };
+        let room = &mut self.rooms[index];
+        let inquiry = self.inquiries.get_mut(&room.id);
+        let member = room.member_mut(slot).expect("a link has a member");
+        self.touched.insert(index);
+        match notice {
+            Notice::Report(report) => {
+                let (number, (report, observed)) = (report.0.number, *report);
+                if observed != member.observed && self.blocklist.is_banned(observed.ip()) {
+                    self.expel(now, &[(index, slot)], CloseCode::BANNED);
+                } else if room.take_report(slot, report, observed) {
+                    self.send(link, Frame::ReportAck(number));
+                }
+            }
+            Notice::UpdateAck { number, parts } => member.feed.acknowledge(number, parts),
+            Notice::Gauges(gauges) => {
+                _ = inquiry.map(|inquiry| inquiry.gauges.insert(link, gauges))
+            }
+            Notice::Status(status) => {
+                _ = inquiry.map(|inquiry| inquiry.statuses.insert(link, *status))
+            }
+            Notice::Gone(code) => self.dismiss(index, slot, code),
+        }
+    }
+
+    /// Does what is due, and starts the updates that earlier calls have made ready. Call it after
+    /// each burst of input, so that the whole burst shares its updates.
+    pub fn advance(&mut self, now: Instant) {
+        if self.next_tick <= now {
+            self.tick(now);
+        }
+        while let Some(room) = self.touched.pop_first() {
+            for slot in self.rooms[room].slots() {
+                if let Some(route) = self.rooms[room].start_update(now, slot, &self.tickets) {
+                    self.outputs.push_back(Output::Command(self.rooms[room].shard, route));
+                    self.send_update(now, room, slot);
+                }
+            }
+        }
+        while let Some(&Reverse((due, link))) = self.resends.peek()
+            && due <= now
+        {
+            self.resends.pop();
+            if let Some(&(room, slot)) = self.links.get(&link) {
+                self.send_update(now, room, slot);
+            }
+        }
+    }
+
+    fn tick(&mut self, now: Instant) {
+        (self.next_tick, self.ticks) = (now + TICK, self.ticks + 1);
+        self.gate.expire(now);
+        self.inquiries.retain(|_, inquiry| !inquiry.is_stale(now));
+        self.blocklist.expire(self.tickets.time(now), self.clock.wall(now));
+        if self.ticks.is_multiple_of(SWEEP_TICKS) {
+            self.quotas.sweep(now);
+        }
+        for room in self.rooms.every(self.ticks % RENEWAL_TICKS, RENEWAL_TICKS) {
+            self.rooms[room].renew_tickets();
+            self.touched.insert(room);
+        }
+        self.outputs
+            .extend((0..self.rooms.shards()).map(|shard| Output::Command(shard, Command::Tick)));
+    }
+
+    fn send_update(&mut self, now: Instant, room: RoomIndex, slot: Slot) {
+        let member = self.rooms[room].member_mut(slot).expect("the slot is taken");
+        let link = member.link;
+        let next = member.feed.send_due(now, |frames| {
+            self.outputs.push_back(Output::Command(link.shard(), Command::Send { link, frames }));
+        });
+        self.resends.extend(next.map(|due| Reverse((due, link))));
+    }
+
+    fn transmit(&mut self, to: &Endpoint, datagram: Vec<u8>) {
+        self.meter.add(Meter::billed(&to.remote, datagram.len()));
+        self.outputs.push_back(Output::Transmit(*to, datagram));
+    }
+
+    fn send(&mut self, link: LinkId, frame: Frame<'_>) {
+        self.command(link, Command::Send { link, frames: frame.encode() });
+    }
+
+    fn command(&mut self, link: LinkId, command: Command) {
+        self.outputs.push_back(Output::Command(link.shard(), command));
+    }
+
+    /// When [`advance`](Self::advance) is next due if no input comes.
+    pub fn deadline(&self) -> Instant {
+        self.resends.peek().map_or(self.next_tick, |&Reverse((due, _))| due.min(self.next_tick))
+    }
+
+    /// The next thing to do. Commands must reach each shard in this order, and none may be lost.
+    pub fn poll_output(&mut self) -> Option<Output> {
+        self.outputs.pop_front()
+    }
+
+    /// Counts drops that happened around the control thread, in its driver or its queues.
+    pub fn count_drops(&mut self, reason: Dropped, count: u64) {
+        self.gate.drops.add(reason, count);
+    }
+
+    /// Drops by reason.
+    pub fn drops(&self) -> Drops {
+        self.gate.drops
+    }
+}

@@ -1,0 +1,96 @@
+//! What each address holds and has lately done, and how many handshakes all have started.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use crate::allowance::{Allowance, Rate};
+use crate::handoff::Origin;
+use crate::limits::{Limits, is_reached};
+use crate::wire::CloseCode;
+
+const SECOND: Duration = Duration::from_secs(1);
+const MINUTE: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub(super) struct Usage {
+    pub members: usize,
+    pub rooms: usize,
+    joins: Allowance,
+    failures: Allowance,
+}
+
+/// An address gets an entry only by a handshake, after it has been proven, so the limits on
+/// members and on joins bound the table.
+pub(super) struct Quotas {
+    started: Instant,
+    joins: Allowance,
+    /// Strangers choose the keys, hence the standard library's keyed hasher.
+    usage: HashMap<Origin, Usage>,
+}
+
+impl Quotas {
+    pub fn new(now: Instant) -> Quotas {
+        Quotas { started: now, joins: Allowance::default(), usage: HashMap::new() }
+    }
+
+    /// Charges for a handshake, or says which limit puts it off. An address that is over its own
+    /// limits takes nothing from the others.
+    pub fn start_handshake(
+        &mut self,
+        now: Instant,
+        origin: Option<Origin>,
+        limits: &Limits,
+    ) -> Result<(), CloseCode> {
+        let now = self.nanos(now);
+        let joins = Rate::per(limits.address_joins_per_minute, MINUTE);
+        let failures = Rate::per(limits.address_failures_per_minute, MINUTE);
+        let is_over = |usage: &Usage| {
+            !usage.joins.allows(now, joins) || !usage.failures.allows(now, failures)
+        };
+        if self.of(origin).is_some_and(is_over) {
+            return Err(CloseCode::ADDRESS_LIMIT);
+        }
+        if !self.joins.spend(now, Rate::per(limits.joins_per_second, SECOND), 1) {
+            return Err(CloseCode::SERVER_FULL);
+        }
+        self.change(origin, |usage| usage.joins.charge(now, joins.cost(1)));
+        Ok(())
+    }
+
+    pub fn join_failed(&mut self, now: Instant, origin: Option<Origin>, limits: &Limits) {
+        let (now, rate) = (self.nanos(now), Rate::per(limits.address_failures_per_minute, MINUTE));
+        self.change(origin, |usage| usage.failures.charge(now, rate.cost(1)));
+    }
+
+    pub fn has_all_its_members(&self, origin: Option<Origin>, limits: &Limits) -> bool {
+        self.of(origin).is_some_and(|usage| is_reached(limits.address_members, usage.members))
+    }
+
+    pub fn has_all_its_rooms(&self, origin: Option<Origin>, limits: &Limits) -> bool {
+        self.of(origin).is_some_and(|usage| is_reached(limits.address_rooms, usage.rooms))
+    }
+
+    pub fn change(&mut self, origin: Option<Origin>, change: impl FnOnce(&mut Usage)) {
+        origin.map(|origin| self.usage.entry(origin).or_default()).map(change);
+    }
+
+    /// Forgets the addresses that are as good as new.
+    pub fn sweep(&mut self, now: Instant) {
+        let now = self.nanos(now);
+        self.usage.retain(|_, usage| {
+            usage.members + usage.rooms > 0 || usage.joins.paid_at.max(usage.failures.paid_at) > now
+        });
+    }
+
+    pub fn addresses(&self) -> usize {
+        self.usage.len()
+    }
+
+    fn of(&self, origin: Option<Origin>) -> Option<&Usage> {
+        self.usage.get(&origin?)
+    }
+
+    fn nanos(&self, now: Instant) -> u64 {
+        now.duration_since(self.started).as_nanos() as u64
+    }
+}

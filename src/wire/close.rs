@@ -1,0 +1,54 @@
+//! Why a link ends or a join is refused.
+
+/// Why a link ends or a join is refused. Unknown codes are legal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CloseCode(pub u8);
+
+macro_rules! codes {
+    ($($(#[$doc:meta])* $constant:ident = $code:literal $name:literal,)*) => {
+        impl CloseCode {
+            $($(#[$doc])* pub const $constant: CloseCode = CloseCode($code);)*
+
+            /// A name for logs and metrics that will not change.
+            pub fn as_str(self) -> &'static str {
+                match self.0 {
+                    $($code => $name,)*
+                    _ => "other",
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    /// The member chose to leave.
+    LEFT = 0 "left",
+    /// The server heard nothing from the member for too long.
+    TIMED_OUT = 1 "timed_out",
+    /// The room has as many members as it may.
+    ROOM_FULL = 2 "room_full",
+    /// Another member of the room has that name.
+    NAME_TAKEN = 3 "name_taken",
+    /// The server could not make sense of the join request.
+    BAD_REQUEST = 4 "bad_request",
+    /// The server has as many members, rooms or joins as it may.
+    SERVER_FULL = 5 "server_full",
+    /// Another process has taken the member's place, with its ticket or a newer token.
+    REPLACED = 6 "replaced",
+    /// The ticket has expired, or is not this server's.
+    BAD_TICKET = 7 "bad_ticket",
+    /// The token is missing or no good.
+    BAD_TOKEN = 8 "bad_token",
+    /// The member has been removed.
+    REMOVED = 9 "removed",
+    /// The operator has closed the room.
+    ROOM_CLOSED = 10 "room_closed",
+    /// The operator has banned the member's address.
+    BANNED = 11 "banned",
+    /// The address has as many members, rooms, joins or failed joins as it may.
+    ADDRESS_LIMIT = 12 "address_limit",
+    /// The month's budget is too nearly spent for a new room.
+    OVER_BUDGET = 13 "over_budget",
+    /// The members of the room have another secret.
+    WRONG_SECRET = 14 "wrong_secret",
+}
