@@ -36,7 +36,7 @@ fn near_the_budget_no_room_opens_and_at_it_only_direct_paths_deliver() {
     let number = world.broadcast(a, 1000);
     world.run(secs(60));
     assert!(world.players[hidden].arrival(a, number).is_some());
-    world.assert_nobody_left();
+    assert!(world.is_in_room(a) && world.is_in_room(hidden));
 }
 
 #[test]

@@ -14,11 +14,11 @@ fn run(arguments: &str) -> Output {
     command.arg("run").args(arguments.split_whitespace()).output().unwrap()
 }
 
-fn with_server(io: Io, room_size: usize, test: impl FnOnce(&str)) {
+fn with_server(io: Io, room_size: u32, test: impl FnOnce(&str)) {
     let state = tempfile::tempdir().unwrap();
     let mut config = Config::new(state.path());
     config.listen = vec!["127.0.0.1:0".parse().unwrap()];
-    (config.io, config.shards, config.room_size) = (io, 2, room_size);
+    (config.io, config.shards, config.limits.room_size) = (io, 2, room_size);
     let server = Server::start(&config).unwrap();
     test(&server.addresses()[0].to_string());
 }
