@@ -60,6 +60,21 @@ pub struct Join {
 }
 
 impl Join {
+    /// A plain request, which offers no address and presents nothing.
+    pub fn new(room: Name, name: Name, path_key: PublicKey) -> Join {
+        Join {
+            room,
+            name,
+            unnamed: false,
+            path_key,
+            relay_only: false,
+            rtt_ms: 0,
+            offered: Vec::new(),
+            claim: None,
+            token: None,
+        }
+    }
+
     /// The request as it travels.
     pub fn encode(&self) -> Vec<u8> {
         let mut out = Vec::new();

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use pinhole::rendezvous::Rules;
-use pinhole::{Event, Member, Options};
+use pinhole::{Member, Options};
 
-use super::{PlayerId, ROOM, Server, World};
+use super::{EPOCH, PlayerId, ROOM, SERVER_KEY, Server, World};
 
 impl World {
     /// Stops datagrams from one player directly to another.
@@ -35,16 +35,21 @@ impl World {
     }
 
     pub fn kill_server(&mut self) {
-        self.server = None;
+        if let Some(server) = self.server.take() {
+            self.blocks = server.stored;
+        }
         self.players.iter_mut().for_each(|player| player.stream = None);
     }
 
     /// A new process with the same key.
     pub fn start_server(&mut self, shards: usize, rules: Rules) {
         self.kill_server();
-        let wall =
-            std::time::UNIX_EPOCH + Duration::from_secs(1_800_000_000) + (self.now - self.started);
-        self.server = Some(Server::new((self.now, wall), shards, rules, self.dice.0.fork()));
+        let wall = std::time::UNIX_EPOCH + Duration::from_secs(EPOCH) + (self.now - self.started);
+        let mut server =
+            Server::new((self.now, wall), SERVER_KEY, shards, rules, self.dice.0.fork());
+        server.rendezvous.restore_blocks(self.now, self.blocks.clone());
+        server.stored.clone_from(&self.blocks);
+        self.server = Some(server);
     }
 
     /// The player's game dies without a word.
@@ -55,14 +60,10 @@ impl World {
 
     /// A new process starts on the player's site, with the last ticket that the player was given.
     pub fn start_again(&mut self, id: PlayerId) -> PlayerId {
-        let saved = self.players[id].events.iter().rev().find_map(|(_, event)| match event {
-            Event::Ticket { ticket, .. } => Some(ticket.to_string()),
-            _ => None,
-        });
         // It is patient, in case the server or the network is away just now.
         let options = Options::room(ROOM)
             .join_timeout(Duration::from_secs(60))
-            .ticket(saved.expect("it has a ticket").parse().unwrap());
+            .ticket(self.players[id].ticket());
         self.join_at(self.players[id].site, &self.names[id].clone(), options)
     }
 }

@@ -5,7 +5,9 @@ mod dice;
 mod faults;
 mod nat;
 mod network;
+mod operator;
 mod player;
+mod rogue;
 mod server;
 mod weather;
 
@@ -19,8 +21,8 @@ pub use nat::Nat;
 use nat::Router;
 use network::Happening;
 pub use network::Packet;
-use pinhole::rendezvous::Rules;
-use pinhole::server::Limits;
+pub use operator::{EPOCH, TOKEN_SECRET, limited, with_tokens};
+use pinhole::rendezvous::{Block, Rules};
 use pinhole::{Event, Member, MemberId, Options};
 pub use player::{MIN_MESSAGE, Player, PlayerId};
 pub use server::Server;
@@ -29,6 +31,8 @@ pub use weather::Weather;
 pub const SERVER: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(198, 51, 100, 1)), 7840);
 pub const SERVER_V6: SocketAddr =
     SocketAddr::new(IpAddr::V6(Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 1)), 7840);
+/// The byte that makes up the server's private key.
+pub const SERVER_KEY: u8 = 9;
 pub const ROOM: &str = "room";
 
 pub const fn ms(millis: u64) -> Duration {
@@ -37,13 +41,6 @@ pub const fn ms(millis: u64) -> Duration {
 
 pub const fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
-}
-
-/// The default rules, but for these changes to their limits.
-pub fn limited(change: impl FnOnce(&mut Limits)) -> Rules {
-    let mut rules = Rules::default();
-    change(&mut rules.limits);
-    rules
 }
 
 /// The IP versions that a host has. IPv6 is behind a firewall that lets in only answers.
@@ -78,6 +75,8 @@ pub struct World {
     pub suspended: BTreeSet<PlayerId>,
     /// While this is set, it collects everything that enters the internet.
     pub tap: Option<Vec<(Instant, Packet)>>,
+    /// What the last server stored.
+    blocks: Vec<Block>,
     names: Vec<String>,
     ids: BTreeMap<MemberId, Vec<PlayerId>>,
     started: Instant,
@@ -114,6 +113,7 @@ impl World {
             size_limits: BTreeMap::new(),
             offline: BTreeSet::new(),
             tap: None,
+            blocks: Vec::new(),
             names: Vec::new(),
             ids: BTreeMap::new(),
             sites_by_ip: BTreeMap::new(),

@@ -156,7 +156,7 @@ impl World {
         }
     }
 
-    fn serve(&mut self) {
+    pub(super) fn serve(&mut self) {
         for (to, bytes) in self.server.as_mut().unwrap().settle(self.now) {
             let from = if to.remote.is_ipv4() { SERVER } else { SERVER_V6 };
             match to.stream {

@@ -92,6 +92,15 @@ impl Player {
         self.events.iter().filter_map(limit).collect()
     }
 
+    /// Its last ticket, after being saved as text.
+    pub fn ticket(&self) -> pinhole::Ticket {
+        let saved = self.events.iter().rev().find_map(|(_, event)| match event {
+            Event::Ticket { ticket, .. } => Some(ticket.to_string()),
+            _ => None,
+        });
+        saved.expect("it has a ticket").parse().unwrap()
+    }
+
     /// When the first event of some kind came.
     pub fn when(&self, matches: impl Fn(&Event) -> bool) -> Option<Instant> {
         self.events.iter().find(|(_, event)| matches(event)).map(|&(at, _)| at)

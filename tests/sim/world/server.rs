@@ -8,13 +8,14 @@ use pinhole::drops::Drops;
 use pinhole::handoff::Endpoint;
 use pinhole::meter::Meter;
 use pinhole::relay::{Shard, ShardStats};
-use pinhole::rendezvous::{Output, Rendezvous, RoomEvent, Rules};
+use pinhole::rendezvous::{Block, Output, Rendezvous, RoomEvent, Rules};
 use pinhole::wire::shard_of;
 
 pub struct Server {
     pub rendezvous: Rendezvous,
     pub meter: Arc<Meter>,
     pub log: Vec<RoomEvent>,
+    pub stored: Vec<Block>,
     shards: Vec<Shard>,
     started: Instant,
     sent: Vec<(Endpoint, Vec<u8>)>,
@@ -23,6 +24,7 @@ pub struct Server {
 impl Server {
     pub fn new(
         clocks: (Instant, SystemTime),
+        key: u8,
         shards: usize,
         rules: Rules,
         mut random: Random,
@@ -34,7 +36,7 @@ impl Server {
                 .collect(),
             rendezvous: Rendezvous::new(
                 clocks,
-                KeyPair::new([9; 32]),
+                KeyPair::new([key; 32]),
                 shards,
                 rules,
                 meter.clone(),
@@ -42,6 +44,7 @@ impl Server {
             ),
             meter,
             log: Vec::new(),
+            stored: Vec::new(),
             started: clocks.0,
             sent: Vec::new(),
         }
@@ -83,7 +86,7 @@ impl Server {
                     }
                 }
                 Output::Event(event) => self.log.push(event),
-                Output::BlocksChanged => {}
+                Output::BlocksChanged => self.stored = self.rendezvous.blocks(),
             }
         }
         (0..self.shards.len()).for_each(|index| self.flush(index));

@@ -1,0 +1,220 @@
+//! Who gets into a server that demands tokens.
+
+use pinhole::crypto::{Pass, TokenKey, mint};
+use pinhole::rendezvous::Rules;
+use pinhole::{Error, MAX_TOKEN, Member, Options};
+use serde_json::{Value, json};
+
+use crate::world::*;
+
+fn refusal(world: &mut World, name: &str, options: Options) -> String {
+    let player = world.try_join(name, options);
+    match world.players[player].error() {
+        Some(Error::TokenRefused(reason)) => reason,
+        other => panic!("{other:?}"),
+    }
+}
+
+#[test]
+fn tokens_from_pyjwt_are_good_under_their_own_keys_only() {
+    const CLAIMS: &str = "eyJzdWIiOiJcdTAwYzVkYSIsInJvb20iOiJsb2JieSIsImV4cCI6MjAwMDAwMDAwMC41LCJpYXQiOjE4MDAwMDAwMDAsImF1ZCI6ImdhbWUifQ";
+    const PEM: &str = "-----BEGIN PUBLIC KEY-----\r\nMCowBQYDK2VwAyEAiojj3XQJ8ZX9UtstPLpdcspnCb8dlBIb83SIAbQPb1w=\r\n-----END PUBLIC KEY-----\r\n";
+    let hs256 = format!(
+        "eyJhbGciOiJIUzI1NiIsImtpZCI6ImEiLCJ0eXAiOiJKV1QifQ.{CLAIMS}.6pmo5stTUJNRKevno5QsesSFFmIixUaYq-k7iIs7Tac"
+    );
+    let eddsa = format!(
+        "eyJhbGciOiJFZERTQSIsInR5cCI6IkpXVCJ9.{CLAIMS}.jdR9htXNPq6RKx9mcOrC8sj3Ykg8iH9Z6pUisZs1S72lR9YgLcRSlXBihKLa_4BEikILUCbliapsXBDAzAaLAQ"
+    );
+    let (secret, public) = (
+        TokenKey::secret(b"0123456789abcdef0123456789abcdef"),
+        TokenKey::ed25519_pem(PEM).unwrap(),
+    );
+    let all = [TokenKey::secret(b"retired"), public.clone(), secret.clone()];
+    let check = |token: &str, keys: &[TokenKey]| Pass::check(token.as_bytes(), keys, EPOCH);
+
+    for (token, other_key) in [(&hs256, &public), (&eddsa, &secret)] {
+        let pass = check(token, &all).unwrap();
+        assert_eq!((pass.name.as_str(), pass.dates.expires.get()), ("Åda", 2_000_000_000));
+        assert!(check(token, std::slice::from_ref(other_key)).is_err());
+        for index in 0..token.len() {
+            let mut changed = token.clone().into_bytes();
+            changed[index] ^= 1;
+            assert!(
+                Pass::check(&changed, &all, EPOCH).is_err()
+                    && check(&token[..index], &all).is_err()
+            );
+        }
+    }
+    let unsigned = format!("eyJhbGciOiJub25lIn0.{CLAIMS}.");
+    let public_key_as_secret =
+        mint(PEM.as_bytes(), &json!({"sub": "A", "room": "r", "exp": EPOCH + 1}));
+    assert!(check(&unsigned, &all).is_err() && check(&public_key_as_secret, &all).is_err());
+}
+
+#[test]
+fn each_bad_token_is_refused_with_its_reason() {
+    let mut world = World::with_rules(0, with_tokens());
+    let good = json!({"sub": "A", "room": ROOM, "exp": EPOCH + 600});
+    let changed = |claim: &str, value: Option<Value>| {
+        let mut claims = good.clone();
+        let object = claims.as_object_mut().unwrap();
+        _ = match value {
+            Some(value) => object.insert(claim.into(), value),
+            None => object.remove(claim),
+        };
+        mint(TOKEN_SECRET, &claims)
+    };
+    assert!(refusal(&mut world, "A", Options::room(ROOM)).contains("there is none"));
+    for (token, reason) in [
+        ("hello".into(), "not a JWT"),
+        (mint(b"another secret", &good), "none of the server's keys"),
+        (changed("exp", Some(json!(EPOCH))), "expired"),
+        (changed("exp", Some(json!("never"))), "`exp`"),
+        (changed("exp", None), "`exp`"),
+        (changed("nbf", Some(json!(EPOCH + 300))), "not valid yet"),
+        (changed("nbf", Some(json!("later"))), "not valid yet"),
+        (changed("sub", Some(json!("B"))), "another name"),
+        (changed("sub", Some(json!(42))), "`sub`"),
+        (changed("sub", Some(json!("A\nB"))), "`sub`"),
+        (changed("room", Some(json!("other"))), "another room"),
+        (changed("room", None), "`room`"),
+    ] {
+        let given = refusal(&mut world, "A", Options::room(ROOM).token(token));
+        assert!(given.contains(reason), "{given}");
+    }
+    assert_eq!(world.server().rendezvous.census().rooms, 0);
+    let player = world.try_join("A", Options::room(ROOM).token(mint(TOKEN_SECRET, &good) + "\r\n"));
+    assert!(world.is_in_room(player));
+    // Whether a name is taken is none of a stranger's business.
+    assert!(refusal(&mut world, "A", Options::room(ROOM)).contains("there is none"));
+}
+
+#[test]
+fn the_longest_token_fits_beside_the_longest_names_and_a_ticket() {
+    let mut world = World::with_rules(0, with_tokens());
+    let (room, name) = ("r".repeat(64), "n".repeat(64));
+    let padded = |len| {
+        mint(
+            TOKEN_SECRET,
+            &json!({"sub": name, "room": room, "exp": EPOCH + 600, "x": "x".repeat(len)}),
+        )
+    };
+    let token = (0..).map(padded).take_while(|token| token.len() <= MAX_TOKEN).last().unwrap();
+    let options = Options::room(&room).token(&token);
+    let first = world.try_join(&name, options.clone());
+    let ticket = world.players[first].ticket();
+
+    let own: Vec<_> = (1..=6).map(|n| format!("[2001:db8:{n}::1]:1").parse().unwrap()).collect();
+    let mut member =
+        Member::new(world.now, &[SERVER], &own, &options.name(&name).ticket(ticket)).unwrap();
+    while let Some(transmit) = member.poll_transmit() {
+        assert!(transmit.bytes.len() <= pinhole::wire::MAX_DATAGRAM);
+        for mut answer in world.ask_server("203.0.113.1:1".parse().unwrap(), transmit.bytes) {
+            member.handle_datagram(world.now, SERVER, &mut answer);
+        }
+    }
+    assert_eq!(member.id(), Some(world.id(first)));
+
+    let too_long = Options::room(ROOM).token("x".repeat(MAX_TOKEN + 1));
+    assert_eq!(
+        Member::new(world.now, &[SERVER], &[], &too_long).err(),
+        Some(Error::TokenTooLong(MAX_TOKEN + 1))
+    );
+}
+
+#[test]
+fn expiry_stops_new_joins_and_not_a_running_match() {
+    let mut world = World::with_rules(0, with_tokens());
+    let tokens = ["A", "B", "C"].map(|name| (name, world.token(name, 10)));
+    let [a, b, c] =
+        tokens.clone().map(|(name, token)| world.try_join(name, Options::room(ROOM).token(token)));
+    world.run(secs(20));
+    world.start_server(2, with_tokens());
+    world.run(secs(5));
+    world.assert_nobody_left();
+
+    world.crash(b);
+    let b_again = world.start_again(b);
+    world.leave(c);
+    world.run(secs(2));
+    assert_eq!(world.id(b_again), world.id(b));
+    assert_eq!(world.players[a].known, [world.id(b)].into());
+    let with_old_ticket = Options::room(ROOM).token(&tokens[2].1).ticket(world.players[c].ticket());
+    assert!(refusal(&mut world, "C", with_old_ticket).contains("expired"));
+}
+
+#[test]
+fn a_newer_token_replaces_a_member_at_once_and_an_older_one_does_not() {
+    let mut world = World::with_rules(0, with_tokens());
+    let older = Options::room(ROOM).token(world.token("A", 3600));
+    let witness = world.try_join("B", Options::room(ROOM).token(world.token("B", 3600)));
+    world.run(secs(2));
+    let first = world.try_join("A", Options::room(ROOM).token(world.token("A", 600)));
+    let stale = world.try_join("A", older);
+    assert_eq!(world.players[stale].error(), Some(Error::NameTaken));
+
+    // It misses the news, and learns it from its next handshake.
+    world.suspended.insert(first);
+    let newer = Options::room(ROOM).token(world.token("A", 600));
+    let second = world.try_join("A", newer.clone());
+    assert_eq!(world.id(second), world.id(first));
+    world.wake(first);
+    world.run(secs(5));
+    assert_eq!(world.players[first].error(), Some(Error::Replaced));
+
+    // A game that crashes may well start again with the token that it had.
+    let third = world.try_join("A", newer);
+    assert_eq!(world.players[second].error(), Some(Error::Replaced));
+    let number = world.broadcast(third, 20);
+    world.run(secs(1));
+    assert!(world.players[witness].arrival(third, number).is_some());
+    assert_eq!(world.players[witness].leaves_seen(), 0);
+}
+
+#[test]
+fn after_a_restart_an_old_ticket_does_not_beat_a_newer_token() {
+    let mut world = World::with_rules(0, with_tokens());
+    let old = world.try_join("A", Options::room(ROOM).token(world.token("A", 600)));
+    world.suspended.insert(old);
+    world.run(secs(2));
+    world.start_server(2, with_tokens());
+    let new = world.try_join("A", Options::room(ROOM).token(world.token("A", 600)));
+    world.wake(old);
+    world.run(secs(6));
+    assert_eq!((world.players[old].error(), world.is_in_room(new)), (Some(Error::Replaced), true));
+}
+
+#[test]
+fn keys_change_under_a_running_match() {
+    let mut world = World::with_rules(0, with_tokens());
+    let running = world.try_join("A", Options::room(ROOM).token(world.token("A", 600)));
+    let next = Rules { token_keys: vec![TokenKey::secret(b"next")], ..Rules::default() };
+    world.operate(|server, _| server.set_rules(next));
+    let options = Options::room(ROOM).token(world.token("B", 600));
+    assert!(refusal(&mut world, "B", options).contains("none of the server's keys"));
+    let token = mint(b"next", &json!({"sub": "B", "room": ROOM, "exp": EPOCH + 600}));
+    let newcomer = world.try_join("B", Options::room(ROOM).token(token));
+    assert_eq!(world.players[running].known, [world.id(newcomer)].into());
+}
+
+#[test]
+fn a_jump_of_the_wall_clock_expires_tokens_and_nothing_else() {
+    for days in [-400, 400] {
+        let mut world = World::with_rules(0, with_tokens());
+        let [a, b] = ["A", "B"].map(|name| {
+            world.try_join(name, Options::room(ROOM).relay_only(true).token(world.token(name, 600)))
+        });
+        let wall = std::time::UNIX_EPOCH + secs(EPOCH.checked_add_signed(days * 86_400).unwrap());
+        world.operate(|server, now| server.set_clocks((now, wall)));
+        world.chatter(secs(60), ms(100));
+        world.run(secs(1));
+        world.assert_all_delivered();
+
+        let late = world.try_join("C", Options::room(ROOM).token(world.token("C", 600)));
+        assert_eq!(world.is_in_room(late), days < 0);
+        world.crash(b);
+        let b_again = world.start_again(b);
+        world.run(secs(1));
+        assert!(world.players[a].known.contains(&world.id(b_again)));
+    }
+}
