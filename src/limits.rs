@@ -33,7 +33,8 @@ pub struct Limits {
     pub member_messages_per_second: u32,
     /// What one member uploads, in millions of bits a second.
     pub member_mbit: u32,
-    /// Datagrams with pings, reports or acknowledgements from one member in a second.
+    /// Datagrams with pings, reports and the like from one member in a second. A full-size one counts
+    /// eight times, and a report twice and once more for every eight members of the room.
     pub member_control_per_second: u32,
     /// What is relayed for one room, after fan-out, in millions of bits a second.
     pub room_mbit: u32,
@@ -63,7 +64,7 @@ impl Default for Limits {
             // Ample for a host who sends each of 31 guests its own state at 60 Hz.
             member_messages_per_second: 5000,
             member_mbit: 20,
-            // Reports are at least 10 ms apart, and each update is acknowledged.
+            // More than the library ever sends.
             member_control_per_second: 250,
             // Twice what a room of 16 needs to relay 1,100 bytes from everyone at 60 Hz, and about
             // an eighth of what a core can send.

@@ -32,6 +32,11 @@ impl Room {
         self.links.get_mut(usize::from(slot))?.as_deref_mut()
     }
 
+    /// The most members that it has had at once.
+    pub fn slots(&self) -> usize {
+        self.links.len()
+    }
+
     pub fn links(&mut self) -> impl Iterator<Item = &mut Link> {
         self.links.iter_mut().filter_map(|link| link.as_deref_mut())
     }

@@ -104,6 +104,35 @@ fn control_frames_are_limited_and_full_size_pings_the_more() {
 }
 
 #[test]
+fn reports_count_for_more_in_a_larger_room() {
+    for (others, heeded) in [(0, 125), (63, 25)] {
+        let mut world = World::new(0);
+        (0..others).for_each(|_| _ = world.join(Nat::Public));
+        let mut rogue = world.rogue(ROOM, "rogue");
+        rogue.listen(&mut world, secs(2));
+world.run(secs(1));
+        (0..200).for_each(|_| rogue.report(&mut world, Vec::new(), Default::default()));
+        world.run(ms(20));
+        assert_eq!(world.server().drops().get(Dropped::ControlRate), 200 - heeded);
+    }
+}
+
+#[test]
+fn an_honest_member_is_never_limited_however_quickly_its_room_changes() {
+    let mut world = World::new(0);
+    (world.link_weather, world.path_weather) = (Weather::calm(0), Weather::calm(0));
+    world.settled([Nat::Public; 4]);
+    for _ in 0..600 {
+        let visitor = world.join(Nat::Public);
+        world.run(ms(2));
+        world.leave(visitor);
+        world.run(ms(2));
+    }
+    assert_eq!(world.server().rendezvous.census().joins, 604);
+    assert_eq!(world.server().drops().get(Dropped::ControlRate), 0);
+}
+
+#[test]
 fn one_address_has_only_so_many_members_and_rooms_until_they_end() {
     let mut world = World::with_rules(
         0,

@@ -56,7 +56,7 @@ impl Shard {
             }
             return Ok(());
         }
-        if !self.pay_for_control(place, len == MAX_DATAGRAM) {
+        if !self.pay_for_control(place, len == MAX_DATAGRAM, control.report.is_some()) {
             return Ok(());
         }
         let proven = is_known

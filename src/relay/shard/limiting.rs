@@ -15,6 +15,10 @@ const COPY_OVERHEAD: usize = HEADER_LEN + TAG_LEN + 48;
 /// A full-size ping counts this many times, because its answer is as large.
 const FULL_SIZE_WEIGHT: usize = 8;
 
+/// A report can start an update for every member, so it counts once more for this many of them.
+/// Members space their reports by the room's size, and so stay within half of the default.
+const MEMBERS_PER_WEIGHT: usize = 8;
+
 #[derive(Clone, Copy)]
 pub(super) struct Rates {
     messages: Rate,
@@ -67,17 +71,31 @@ impl Shard {
     }
 
     /// Charges for the control frames of one datagram, and says whether they may be heeded.
-    pub(super) fn pay_for_control(&mut self, sender: Place, full_size: bool) -> bool {
+    pub(super) fn pay_for_control(
+        &mut self,
+        sender: Place,
+        full_size: bool,
+        is_news: bool,
+    ) -> bool {
         let (now, rate) = (self.now, self.rates.control);
-        let paid = self.link(sender).control.spend(
-            now,
-            rate,
-            if full_size { FULL_SIZE_WEIGHT } else { 1 },
-        );
+        let for_size = if full_size { FULL_SIZE_WEIGHT } else { 1 };
+        let for_news = if is_news {
+            1 + self.rooms[sender.room as usize].slots() / MEMBERS_PER_WEIGHT
+        } else {
+            0
+        };
+        let paid = self.link(sender).control.spend(now, rate, for_size + for_news);
         if !paid {
             self.limited(sender, Limit::Control);
         }
         paid
+    }
+
+    /// An update is about to leave, and acknowledging it must cost its member nothing.
+    pub(super) fn prepay_acknowledgement(&mut self, member: Place) {
+        let (now, cost) = (self.now, self.rates.control.cost(1));
+        let control = &mut self.link(member).control;
+        control.paid_at = control.paid_at.saturating_sub(cost).max(now);
     }
 
     /// Charges for an answer that nobody asked for, if that leaves half of the burst for the rest.
