@@ -58,6 +58,10 @@ reasons! {
     BudgetSpent = "budget_spent",
     /// The shard has more than it can forward, and would only have delivered it late.
     Overload = "overload",
+    /// The kernel had no room for it in a shard's socket.
+    SocketFull = "socket_full",
+    /// Nor in the control thread's, which takes handshakes and junk.
+    ControlSocketFull = "control_socket_full",
     /// The kernel refused to send it.
     SendFailed = "send_failed",
     /// A second copy of a message.

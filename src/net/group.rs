@@ -3,6 +3,7 @@
 use std::io;
 use std::net::SocketAddr;
 use std::os::fd::AsRawFd;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use libc::{BPF_A, BPF_ABS, BPF_B, BPF_JEQ, BPF_JGT, BPF_JMP, BPF_K, BPF_LD, BPF_RET, c_int};
 use socket2::{Domain, Protocol, Socket, Type};
@@ -22,6 +23,8 @@ pub struct Group {
     pub sockets: Vec<Socket>,
     /// The bound address, with the real port if 0 was asked for.
     pub address: SocketAddr,
+    /// The kernel's count of each socket's drops when it was last read, widened from 32 bits.
+    drops: Vec<AtomicU64>,
 }
 
 impl Group {
@@ -44,7 +47,19 @@ impl Group {
         let mut program = steering(shards);
         let program = libc::sock_fprog { len: program.len() as u16, filter: program.as_mut_ptr() };
         set_option(&sockets[0], libc::SOL_SOCKET, libc::SO_ATTACH_REUSEPORT_CBPF, &program)?;
-        Ok(Group { sockets, address })
+        let drops = sockets.iter().map(|_| AtomicU64::new(0)).collect();
+        Ok(Group { sockets, address, drops })
+    }
+
+    /// For each socket, the datagrams that the kernel has dropped, nearly always for a full buffer.
+    /// For one thread to call.
+    pub fn kernel_drops(&self) -> impl Iterator<Item = u64> {
+        self.sockets.iter().zip(&self.drops).map(|(socket, total)| {
+            let before = total.load(Relaxed);
+            let new = drop_count(socket).map_or(0, |count| count.wrapping_sub(before as u32));
+            total.store(before + u64::from(new), Relaxed);
+            before + u64::from(new)
+        })
     }
 
     /// The smaller of the two buffers that the kernel granted, which it clamps without an error.
@@ -84,6 +99,16 @@ fn steering(shards: usize) -> [libc::sock_filter; 6] {
         step(BPF_RET | BPF_A, 0, 0, 0),
         step(BPF_RET | BPF_K, 0, 0, 0),
     ]
+}
+
+/// `None` before Linux 4.12.
+fn drop_count(socket: &Socket) -> Option<u32> {
+    let mut info = [0_u32; libc::SK_MEMINFO_DROPS as usize + 1];
+    let (pointer, mut len) = (info.as_mut_ptr().cast(), size_of_val(&info) as libc::socklen_t);
+    let (level, name) = (libc::SOL_SOCKET, libc::SO_MEMINFO);
+    // SAFETY: the pointer and length describe `info`, and the kernel writes no more than that.
+    let status = unsafe { libc::getsockopt(socket.as_raw_fd(), level, name, pointer, &mut len) };
+    (status == 0).then_some(info[libc::SK_MEMINFO_DROPS as usize])
 }
 
 fn set_option<T>(socket: &Socket, level: c_int, name: c_int, value: &T) -> io::Result<()> {

@@ -22,6 +22,8 @@ struct Entry {
     to: Endpoint,
     /// Header and frames so far; once sealed, the tag too.
     len: usize,
+    /// How often room has been reserved in it.
+    frames: u16,
     /// Whose key will seal it; `None` once that is done.
     unsealed: Option<Place>,
 }
@@ -52,6 +54,7 @@ impl Outbox {
         let entry = &mut self.entries[index];
         let start = index * STRIDE + entry.len;
         entry.len += len;
+        entry.frames += 1;
         &mut self.arena[start..start + len]
     }
 
@@ -59,14 +62,14 @@ impl Outbox {
     fn start(&mut self, place: Place, link: &mut Link) -> usize {
         self.seal(link);
         prefetch(&link.sealer);
-        self.entries.push(Entry { to: link.endpoint, len: HEADER_LEN, unsealed: Some(place) });
+        self.entries.push(Entry { to: link.endpoint, len: HEADER_LEN, frames: 0, unsealed: Some(place) });
         link.open = NonZeroU16::new(self.entries.len() as u16);
         self.entries.len() - 1
     }
 
     /// Room for a whole datagram of its own, which the caller makes ready to leave.
     pub fn single(&mut self, to: &Endpoint, len: usize) -> &mut [u8] {
-        self.entries.push(Entry { to: *to, len, unsealed: None });
+        self.entries.push(Entry { to: *to, len, frames: 0, unsealed: None });
         &mut self.arena[(self.entries.len() - 1) * STRIDE..][..len]
     }
 
@@ -102,6 +105,12 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
+    /// How many frames share each datagram. Those that the control thread sent together count as
+    /// one, and a reset or challenge has none.
+    pub fn bundle_sizes(self) -> impl Iterator<Item = u16> {
+        self.entries.iter().map(|entry| entry.frames)
+    }
+
     /// The datagrams.
     pub fn iter(self) -> impl ExactSizeIterator<Item = Outgoing<'a>> {
         self.entries.iter().enumerate().map(|(index, entry)| Outgoing {

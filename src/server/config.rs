@@ -65,7 +65,8 @@ pub struct Config {
     /// The longest that a busy shard waits between batches, to send fewer and fuller datagrams;
     /// 2 ms unless changed. A shard that moves under 40,000 datagrams a second never waits.
     pub max_pause: Duration,
-    /// Where the server's key is kept. It is created if need be.
+    /// Where the server keeps its key, its bans and removals, and the month's count of traffic. It
+    /// is created if need be.
     pub state_dir: PathBuf,
 }
 
@@ -107,6 +108,21 @@ impl Config {
             if !(1..=most).contains(&value) {
                 return Err(ServerError::Setting(name, most));
             }
+        }
+        if self.limits.monthly_gb.is_nan() || self.limits.monthly_gb < 0.0 {
+            return Err(ServerError::BadBudget);
+        }
+        self.check_guards(self.admin)
+    }
+
+    /// Whether the admin token will do for routes that are served there.
+    pub(super) fn check_guards(&self, admin: Option<SocketAddr>) -> Result<(), ServerError> {
+        let exposed = admin.filter(|admin| !admin.ip().to_canonical().is_loopback());
+        let Some(AdminToken(token)) = &self.admin_token else {
+            return exposed.map_or(Ok(()), |admin| Err(ServerError::AdminUnguarded(admin)));
+        };
+        if token.is_empty() || token.trim_ascii() != token || token.contains(char::is_control) {
+            return Err(ServerError::BadAdminToken);
         }
         Ok(())
     }

@@ -3,11 +3,15 @@
 use std::collections::VecDeque;
 use std::io;
 use std::ops::ControlFlow;
-use std::time::{Instant, SystemTime};
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
 
 use crossbeam_channel::Receiver;
+use tokio::sync::oneshot;
 
 use super::shard_thread::ShardMail;
+use super::stats::ControlStats;
+use super::store::{Receipt, Store};
 use super::threads::Threads;
 use crate::drops::Dropped;
 use crate::handoff::{Endpoint, Notice, Outgoing};
@@ -21,62 +25,140 @@ const HANDSHAKES_PER_TURN: usize = 16;
 /// Handshake datagrams from WebSockets that may wait their turn. More are dropped, and repeated.
 const MAX_STREAMED: usize = 2048;
 
+/// Listing the blocks looks at all of them, so changes that nobody waits for share one listing.
+const SAVE_INTERVAL: Duration = Duration::from_millis(250);
+
+pub(super) type Query = Box<dyn FnOnce(&mut Rendezvous) + Send>;
+
 pub(super) enum ControlMail {
     Notice(LinkId, Notice),
     /// From a WebSocket.
     Datagram(Box<(Endpoint, Vec<u8>)>),
     /// Looks at or changes the rooms on behalf of another thread.
-    Query(Box<dyn FnOnce(&mut Rendezvous) + Send>),
+    Query(Query),
+    /// Likewise, and if the blocks change, has them stored at once.
+    Change(Query, Receipt),
+    Stats(oneshot::Sender<ControlStats>),
+    /// Tell the members to resume, and end.
     Stop,
 }
 
 pub(super) struct ControlThread {
-    pub rendezvous: Rendezvous,
-    pub mail: Receiver<ControlMail>,
-    pub threads: Threads,
+    rendezvous: Rendezvous,
+    mail: Receiver<ControlMail>,
+    threads: Threads,
+    store: Arc<Store>,
+    /// Datagrams from WebSockets that wait their turn.
+    streamed: VecDeque<(Endpoint, Vec<u8>)>,
+    stats: ControlStats,
+    /// The blocks have changed since the store was given them.
+    unsaved: bool,
+    save_at: Instant,
+    receipts: Vec<Receipt>,
 }
 
 impl ControlThread {
-    pub fn run(mut self, mut driver: impl Driver) -> io::Result<()> {
-        let mut streamed = VecDeque::new();
-        loop {
-            // Mail that arrives meanwhile comes with a wake-up of its own.
-            for mail in self.mail.try_iter().take(self.mail.len()) {
-                match mail {
-                    ControlMail::Notice(link, notice) => {
-                        self.rendezvous.handle_notice(Instant::now(), link, notice)
-                    }
-                    ControlMail::Datagram(mail) if streamed.len() < MAX_STREAMED => {
-                        streamed.push_back(mail)
-                    }
-                    ControlMail::Datagram(_) => {
-                        self.rendezvous.count_drops(Dropped::StreamBacklog, 1)
-                    }
-                    ControlMail::Query(query) => query(&mut self.rendezvous),
-                    ControlMail::Stop => return Ok(()),
-                }
-            }
-            let (now, mut handled) = (Instant::now(), 0);
-            self.rendezvous.set_clocks((now, SystemTime::now()));
-            driver.receive(|from, datagram| {
-                self.rendezvous.handle_datagram(now, from, datagram);
-                handled += 1;
-                match handled == HANDSHAKES_PER_TURN {
-                    true => ControlFlow::Break(()),
-                    false => ControlFlow::Continue(()),
-                }
-            })?;
-            for mail in streamed.drain(..streamed.len().min(HANDSHAKES_PER_TURN)) {
-                self.rendezvous.handle_datagram(now, &mail.0, &mail.1);
-            }
-            self.rendezvous.advance(Instant::now());
+    pub fn new(
+        rendezvous: Rendezvous,
+        mail: Receiver<ControlMail>,
+        threads: Threads,
+        store: Arc<Store>,
+    ) -> ControlThread {
+        ControlThread {
+            rendezvous,
+            mail,
+            threads,
+            store,
+            streamed: VecDeque::new(),
+            stats: ControlStats::default(),
+            unsaved: false,
+            save_at: Instant::now(),
+            receipts: Vec::new(),
+        }
+    }
 
-            let answers = self.dispatch();
-            let answers = answers.iter().map(|(to, bytes)| Outgoing { to, bytes });
-            let failures = driver.send(self.threads.streams.divert(answers));
-            self.rendezvous.count_drops(Dropped::SendFailed, failures);
-            let deadline = if streamed.is_empty() { self.rendezvous.deadline() } else { now };
-            driver.wait(Some(deadline.saturating_duration_since(Instant::now())))?;
+    pub fn run(mut self, mut driver: impl Driver) -> io::Result<()> {
+        loop {
+            self.rendezvous.set_clocks((Instant::now(), SystemTime::now()));
+            let stopping = self.read_mail().is_break();
+            self.receive(&mut driver)?;
+            self.rendezvous.advance(Instant::now());
+            self.send(&mut driver);
+            self.save_blocks(stopping);
+            if stopping {
+                return Ok(());
+            }
+            let (now, deadline) = (Instant::now(), self.rendezvous.deadline());
+            let deadline = if self.unsaved { deadline.min(self.save_at) } else { deadline };
+            let deadline = if self.streamed.is_empty() { deadline } else { now };
+            driver.wait(Some(deadline.saturating_duration_since(now)))?;
+        }
+    }
+
+    fn read_mail(&mut self) -> ControlFlow<()> {
+        // Mail that arrives meanwhile comes with a wake-up of its own.
+        for mail in self.mail.try_iter().take(self.mail.len()) {
+            match mail {
+                ControlMail::Notice(link, notice) => {
+                    self.rendezvous.handle_notice(Instant::now(), link, notice)
+                }
+                ControlMail::Datagram(mail) if self.streamed.len() < MAX_STREAMED => {
+                    self.streamed.push_back(*mail)
+                }
+                ControlMail::Datagram(_) => self.rendezvous.count_drops(Dropped::StreamBacklog, 1),
+                ControlMail::Query(query) => query(&mut self.rendezvous),
+                ControlMail::Change(change, receipt) => {
+                    change(&mut self.rendezvous);
+                    self.receipts.push(receipt);
+                }
+                ControlMail::Stats(reply) => {
+                    _ = reply.send(ControlStats { drops: self.rendezvous.drops(), ..self.stats })
+                }
+                ControlMail::Stop => {
+                    self.rendezvous.stop();
+                    return ControlFlow::Break(());
+                }
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn receive(&mut self, driver: &mut impl Driver) -> io::Result<()> {
+        let (now, mut handled) = (Instant::now(), 0);
+        let mut handle = |from: &Endpoint, datagram: &[u8]| {
+            self.stats.datagrams_in += 1;
+            self.stats.bytes_in += datagram.len() as u64;
+            self.rendezvous.handle_datagram(now, from, datagram);
+        };
+        driver.receive(|from, datagram| {
+            handle(from, datagram);
+            handled += 1;
+            match handled == HANDSHAKES_PER_TURN {
+                true => ControlFlow::Break(()),
+                false => ControlFlow::Continue(()),
+            }
+        })?;
+        for (from, datagram) in self.streamed.drain(..self.streamed.len().min(HANDSHAKES_PER_TURN)) {
+            handle(&from, &datagram);
+        }
+        Ok(())
+    }
+
+    fn send(&mut self, driver: &mut impl Driver) {
+        let answers = self.dispatch();
+        self.stats.datagrams_out += answers.len() as u64;
+        self.stats.bytes_out += answers.iter().map(|(_, bytes)| bytes.len() as u64).sum::<u64>();
+        let answers = answers.iter().map(|(to, bytes)| Outgoing { to, bytes });
+        let failures = driver.send(self.threads.streams.divert(answers));
+        self.rendezvous.count_drops(Dropped::SendFailed, failures);
+    }
+
+    fn save_blocks(&mut self, stopping: bool) {
+        let urgent = stopping || !self.receipts.is_empty();
+        let receipts = self.receipts.drain(..);
+        if self.unsaved && (urgent || Instant::now() >= self.save_at) {
+            self.store.save(self.rendezvous.blocks(), receipts);
+            (self.unsaved, self.save_at) = (false, Instant::now() + SAVE_INTERVAL);
         }
     }
 
@@ -93,7 +175,7 @@ impl ControlThread {
                     }
                 }
                 Output::Event(event) => log(&event),
-                Output::BlocksChanged => {}
+                Output::BlocksChanged => self.unsaved = true,
             }
         }
         to_wake.into_iter().for_each(|shard| self.threads.shards[shard].wake());

@@ -31,6 +31,30 @@ pub enum ServerError {
         "{0:?} does not hold a key of 64 hexadecimal digits; restore it, or delete it to get a new key"
     )]
     BadKey(PathBuf),
+    /// The admin routes would be open to the network.
+    #[error(
+        "the admin routes on {0} are not on loopback, so they need a token; pass --admin-token-file, or --admin 127.0.0.1"
+    )]
+    AdminUnguarded(SocketAddr),
+    /// The admin token could not be sent in an HTTP header.
+    #[error(
+        "the admin token is empty, holds a control character, or begins or ends with a space; put one line of text in --admin-token-file"
+    )]
+    BadAdminToken,
+    /// The monthly budget is negative or not a number.
+    #[error("--monthly-gb must be a number above 0, or 0 for no budget")]
+    BadBudget,
+    /// The blocks or the ledger cannot be read or written.
+    #[error("cannot use {0:?}: {1}; mend its permissions, or choose a writable directory with --state-dir")]
+    StateFile(PathBuf, io::Error),
+    /// The file of the blocks or the ledger holds something else.
+    #[error("{0:?} is damaged: {1}; restore it, or delete it to forget what it held")]
+    Damaged(PathBuf, String),
+    /// That file has a format of this version, which is from a later pinhole.
+    #[error(
+        "{0:?} has format version {1}, which this pinhole does not know; upgrade, or delete the file to forget what it held"
+    )]
+    UnknownFormat(PathBuf, u64),
     /// io_uring was asked for and cannot be had.
     #[error("{why}; use --io mmsg or --io auto", why = why_no_uring(.0))]
     Uring(io::Error),

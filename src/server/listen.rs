@@ -64,6 +64,11 @@ impl Listeners {
         self.groups.iter().map(|group| group.address).collect()
     }
 
+    /// For each socket, its index in its group and what the kernel has dropped on the way to it.
+    pub fn kernel_drops(&self) -> impl Iterator<Item = (usize, u64)> {
+        self.groups.iter().flat_map(|group| group.kernel_drops().enumerate())
+    }
+
     /// The socket with this index of every group.
     pub fn sockets(&self, index: usize) -> std::io::Result<Vec<Socket>> {
         self.groups.iter().map(|group| group.sockets[index].try_clone()).collect()

@@ -1,6 +1,7 @@
 //! A bounded queue into a thread that sleeps in its driver.
 
 use std::io;
+use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender, TrySendError};
 
@@ -8,6 +9,9 @@ use crate::net::Waker;
 
 /// Enough for one change in a full room, twice told, from each of several rooms at once.
 const CAPACITY: usize = 4096;
+
+/// How soon an async sender looks again whether a full queue has room.
+const RETRY: Duration = Duration::from_millis(1);
 
 /// The sending side. Posting does not wake the thread: post a burst, then [`wake`](Self::wake).
 pub(super) struct Mailbox<T> {
@@ -52,6 +56,16 @@ impl<T> Mailbox<T> {
 
     pub fn wake(&self) {
         self.waker.wake();
+    }
+
+    /// Like [`deliver`](Self::deliver), without holding up the caller's other tasks.
+    pub async fn deliver_async(&self, mut mail: T) {
+        while let Err(TrySendError::Full(unsent)) = self.queue.try_send(mail) {
+            mail = unsent;
+            self.wake();
+            tokio::time::sleep(RETRY).await;
+        }
+        self.wake();
     }
 
     /// Posts one piece of mail and wakes the thread.

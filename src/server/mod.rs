@@ -11,7 +11,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod address;
 mod admin;
+mod budget;
 mod config;
 mod control_thread;
 mod error;
@@ -19,8 +21,13 @@ mod key_file;
 mod listen;
 mod mailbox;
 mod pacer;
+mod seldom;
 mod shard_thread;
 mod side_thread;
+mod stats;
+mod store;
+#[cfg(test)]
+mod tests;
 mod threads;
 mod websocket;
 
@@ -38,7 +45,8 @@ pub use error::ServerError;
 use listen::Listeners;
 use mailbox::Mailbox;
 use shard_thread::{ShardMail, ShardThread};
-use side_thread::SideThread;
+use side_thread::{Shared, SideThread};
+use store::Store;
 use threads::Threads;
 use websocket::Streams;
 
@@ -61,12 +69,21 @@ pub fn public_key(state_dir: &std::path::Path) -> Result<ServerKey, ServerError>
 
 type Ending = Result<(), ServerError>;
 
-/// A running server. Dropping it stops its threads and frees its ports.
+/// The threads, in the order in which they stop: each has last words for the next.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Control,
+    Shard,
+    Side,
+    Store,
+}
+
+/// A running server. Dropping it tells the members to resume with the next one, stops its threads
+/// and frees its ports.
 pub struct Server {
-    listeners: Listeners,
     admin: Option<SocketAddr>,
-    threads: Threads,
-    running: Vec<JoinHandle<()>>,
+    shared: Arc<Shared>,
+    running: Vec<(Role, JoinHandle<()>)>,
     /// Dropping it stops the side thread.
     side_thread: Option<tokio::sync::oneshot::Sender<()>>,
     /// Holds the first reason to stop.
@@ -84,6 +101,8 @@ impl Server {
         let admin = config.admin.map(bind_admin).transpose()?;
         let key = key_file::load_or_create(&config.state_dir)?;
         let public_key = hex::encode(key.public());
+        let (clocks, meter) = ((Instant::now(), SystemTime::now()), Arc::new(Meter::default()));
+        let (store, blocks) = Store::open(config, meter.clone())?;
 
         let (control, mail) = Mailbox::new()?;
         let shards = (0..config.shards).map(|_| Mailbox::new()).collect::<io::Result<Vec<_>>>()?;
@@ -92,23 +111,36 @@ impl Server {
             (Streams::new(), tokio::sync::oneshot::channel());
         let threads = Threads { control, shards: shards.into(), streams };
         let websockets = std::mem::take(&mut listeners.websockets);
-        let mut server = Server {
-            listeners,
-            admin: admin.as_ref().map(TcpListener::local_addr).transpose()?,
+        let store = Arc::new(store);
+        let shared = Arc::new(Shared {
             threads: threads.clone(),
+            listeners,
+            store: store.clone(),
+            config: config.clone().into(),
+            door: Default::default(),
+        });
+        let mut server = Server {
+            admin: admin.as_ref().map(TcpListener::local_addr).transpose()?,
+            shared: shared.clone(),
             running: Vec::new(),
             side_thread: Some(stop),
             ending: crossbeam_channel::bounded(1),
         };
-        let (clocks, meter) = ((Instant::now(), SystemTime::now()), Arc::new(Meter::default()));
         server.start_shards(config, clocks.0, &meter, shard_mail)?;
-        let rendezvous =
+        let mut rendezvous =
             Rendezvous::new(clocks, key, config.shards, config.rules(), meter, Random::from_os());
-        let thread = ControlThread { rendezvous, mail, threads: threads.clone() };
-        let (sockets, waker) = (server.listeners.sockets(0)?, threads.control.waker.clone());
-        server.spawn("control".into(), move || thread.run(MmsgDriver::new(sockets, &waker)?))?;
-        let thread = SideThread { admin, websockets, outbound, threads };
-        server.spawn("side".into(), move || thread.run(stopped))?;
+        rendezvous.restore_blocks(Instant::now(), blocks);
+        let (sockets, waker) = (shared.listeners.sockets(0)?, threads.control.waker.clone());
+        let thread = ControlThread::new(rendezvous, mail, threads, store.clone());
+        server.spawn(Role::Control, "control".into(), move || {
+            thread.run(MmsgDriver::new(sockets, &waker)?)
+        })?;
+        let thread = SideThread { admin, websockets, outbound, shared };
+        server.spawn(Role::Side, "side".into(), move || thread.run(stopped))?;
+        server.spawn(Role::Store, "store".into(), move || {
+            store.run();
+            Ok(())
+        })?;
 
         server.admin.inspect(|address| tracing::info!("admin routes on http://{address}"));
         for address in server.addresses() {
@@ -130,13 +162,14 @@ impl Server {
     ) -> Result<(), ServerError> {
         let mut last_choice = None;
         for (index, mail) in mail.into_iter().enumerate() {
-            let (waker, threads) = (self.threads.shards[index].waker.clone(), self.threads.clone());
+            let threads = self.shared.threads.clone();
+            let waker = threads.shards[index].waker.clone();
             let shard = Shard::new(index, &config.limits, meter.clone(), Random::from_os());
             let thread =
                 ShardThread { shard, origin, max_pause: config.max_pause, mail, waker, threads };
-            let (sockets, io) = (self.listeners.sockets(index + 1)?, config.io);
+            let (sockets, io) = (self.shared.listeners.sockets(index + 1)?, config.io);
             let (started, outcome) = crossbeam_channel::bounded(1);
-            self.spawn(format!("shard-{index}"), move || thread.run(sockets, io, &started))?;
+            self.spawn(Role::Shard, format!("shard-{index}"), move || thread.run(sockets, io, &started))?;
 
             let Ok(choice) = outcome.recv() else { return self.wait() };
             let choice = choice?;
@@ -152,19 +185,27 @@ impl Server {
 
     fn spawn(
         &mut self,
+        role: Role,
         name: String,
         run: impl FnOnce() -> io::Result<()> + Send + 'static,
     ) -> io::Result<()> {
         let ending = self.ending.0.clone();
-        self.running.push(std::thread::Builder::new().name(name.clone()).spawn(move || {
+        let thread = std::thread::Builder::new().name(name.clone()).spawn(move || {
             let cause = match catch_unwind(AssertUnwindSafe(run)) {
                 Ok(Ok(())) => return,
                 Ok(Err(error)) => error.to_string(),
                 Err(_) => "it panicked".into(),
             };
             let _ = ending.try_send(Err(ServerError::Died(name, cause)));
-        })?);
+        })?;
+        self.running.push((role, thread));
         Ok(())
+    }
+
+    fn join(&mut self, role: Role) {
+        for (_, thread) in self.running.extract_if(.., |(other, _)| *other == role) {
+            thread.join().expect("panics are caught inside the thread");
+        }
     }
 
     /// Takes over the limits, token keys, trusted proxies, admin token and `relay_only` of these
@@ -172,14 +213,17 @@ impl Server {
     /// changes.
     pub fn reload(&self, config: &Config) -> Result<(), ServerError> {
         config.check()?;
+        config.check_guards(self.admin)?;
+        self.shared.store.set_budget(config.limits.monthly_gb)?;
+        *self.shared.config.lock() = config.clone();
         let rules = config.rules();
-        self.threads.ask(move |rendezvous| rendezvous.set_rules(rules));
+        self.shared.threads.ask_blocking(move |rendezvous| rendezvous.set_rules(rules));
         Ok(())
     }
 
     /// The UDP addresses being served, with the real port where 0 was asked for.
     pub fn addresses(&self) -> Vec<SocketAddr> {
-        self.listeners.addresses()
+        self.shared.listeners.addresses()
     }
 
     /// The address of the admin routes, if they are served.
@@ -190,7 +234,7 @@ impl Server {
     /// The members and routes of the room with this name, as `/rooms/NAME` gives them.
     pub fn room(&self, name: &str) -> Option<RoomView> {
         let name = name.to_owned();
-        self.threads.ask(move |rendezvous| rendezvous.room(&name)).flatten()
+        self.shared.threads.ask_blocking(move |rendezvous| rendezvous.room(&name)).flatten()
     }
 
     /// Blocks until [`interrupt`](Self::interrupt) is called, or until a thread dies, which is an
@@ -207,12 +251,14 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
+        self.shared.threads.control.deliver(ControlMail::Stop);
+        self.join(Role::Control);
+        self.shared.threads.shards.iter().for_each(|shard| shard.deliver(ShardMail::Stop));
+        self.join(Role::Shard);
         self.side_thread = None;
-        self.threads.control.deliver(ControlMail::Stop);
-        self.threads.shards.iter().for_each(|shard| shard.deliver(ShardMail::Stop));
-        for thread in self.running.drain(..) {
-            thread.join().expect("panics are caught inside the thread");
-        }
+        self.join(Role::Side);
+        self.shared.store.stop();
+        self.join(Role::Store);
     }
 }
 

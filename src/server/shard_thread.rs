@@ -6,16 +6,18 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
 use socket2::Socket;
+use tokio::sync::oneshot;
 
 use super::control_thread::ControlMail;
 use super::error::why_no_uring;
 use super::pacer::{Pacer, Turn};
+use super::stats::ShardLoad;
 use super::threads::Threads;
 use super::{Io, ServerError};
 use crate::drops::Dropped;
 use crate::handoff::{Command, Endpoint};
 use crate::net::{Driver, MmsgDriver, UringDriver, Waker};
-use crate::relay::{Shard, ShardStats};
+use crate::relay::Shard;
 
 /// Commands carried out before datagrams get their turn: about a millisecond's worth.
 const MAIL_PER_TURN: usize = 1024;
@@ -30,7 +32,8 @@ pub(super) enum ShardMail {
     Command(Command),
     /// From a WebSocket.
     Datagram(Box<(Endpoint, Vec<u8>)>),
-    Stats(Sender<ShardStats>),
+    Stats(oneshot::Sender<ShardLoad>),
+    /// Send what earlier mail has made ready, and end.
     Stop,
 }
 
@@ -87,22 +90,23 @@ impl ShardThread {
 
     fn forward(mut self, mut driver: impl Driver) -> io::Result<()> {
         let origin = self.origin;
-        let mut pacer = Pacer::new(origin, self.max_pause);
+        let (mut pacer, mut load) = (Pacer::new(origin, self.max_pause), ShardLoad::default());
         loop {
-            let (started, delivered) = (Instant::now(), self.shard.stats().deliveries);
+            // Every batch begins here, so limits see the time after a sleep of any length.
+            let (started, before) = (Instant::now(), self.shard.stats());
             self.shard.set_uptime(started - origin);
-            if self.read_mail().is_break() {
+            if self.read_mail(&load).is_break() {
+                self.send(&mut driver, &mut load);
                 return Ok(());
             }
             let (received, behind) =
                 self.receive(&mut driver, pacer.quota(), pacer.is_overloaded(started))?;
             self.pass_on_notices();
 
-            let deliveries = (self.shard.stats().deliveries - delivered) as usize;
-            let (datagrams_out, failures) = self.shard.flush(|batch| {
-                (batch.iter().len(), driver.send(self.threads.streams.divert(batch.iter())))
-            });
-            self.shard.count_drops(Dropped::SendFailed, failures);
+            let after = self.shard.stats();
+            let deliveries = (after.deliveries - before.deliveries) as usize;
+            load.batches.observe(after.datagrams_in - before.datagrams_in);
+            let datagrams_out = self.send(&mut driver, &mut load);
 
             let turn = Turn {
                 started,
@@ -112,9 +116,21 @@ impl ShardThread {
                 deliveries,
                 datagrams_out,
             };
+            load.busy += turn.took;
             std::thread::sleep(pacer.pause_after(turn));
             driver.wait(behind.then_some(Duration::ZERO))?;
         }
+    }
+
+    /// Sends the batch, and gives how many datagrams it had.
+    fn send(&mut self, driver: &mut impl Driver, load: &mut ShardLoad) -> usize {
+        let (datagrams, failures) = self.shard.flush(|batch| {
+            let failures = driver.send(self.threads.streams.divert(batch.iter()));
+            batch.bundle_sizes().for_each(|size| load.bundles.observe(size.into()));
+            (batch.iter().len(), failures)
+        });
+        self.shard.count_drops(Dropped::SendFailed, failures);
+        datagrams
     }
 
     /// Forwards up to `quota` datagrams, and throws away the rest if `shed`. Gives how many it
@@ -145,14 +161,14 @@ impl ShardThread {
         Ok((received, stopped))
     }
 
-    fn read_mail(&mut self) -> ControlFlow<()> {
+    fn read_mail(&mut self, load: &ShardLoad) -> ControlFlow<()> {
         for _ in 0..MAIL_PER_TURN {
             match self.mail.try_recv() {
                 Ok(ShardMail::Command(command)) => self.shard.handle_command(command),
                 Ok(ShardMail::Datagram(mut mail)) => {
                     self.shard.handle_datagram(&mail.0, &mut mail.1)
                 }
-                Ok(ShardMail::Stats(reply)) => drop(reply.try_send(self.shard.stats())),
+                Ok(ShardMail::Stats(reply)) => _ = reply.send(ShardLoad { counters: self.shard.stats(), ..*load }),
                 Ok(ShardMail::Stop) => return ControlFlow::Break(()),
                 Err(_) => return ControlFlow::Continue(()),
             }

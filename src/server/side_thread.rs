@@ -1,45 +1,92 @@
 //! The async side thread: the admin routes and the WebSockets, neither of them on the UDP path.
 
-use std::io;
-use std::net::TcpListener;
+use std::io::{self, ErrorKind};
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
+use std::time::Duration;
 
-use tokio::sync::oneshot;
+use parking_lot::Mutex;
+use tokio::net::TcpStream;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::{JoinError, JoinSet};
 
-use super::admin;
+use super::listen::Listeners;
+use super::seldom::Seldom;
+use super::store::Store;
 use super::threads::Threads;
-use super::websocket::{self, Outbound};
+use super::websocket::{self, Door, Outbound};
+use super::{Config, admin};
+use crate::wire::canonical;
 
-/// Admin requests that may wait for the other threads at once; more queue behind them.
-const MAX_WAITING: usize = 2;
+/// Out of descriptors, accepting fails at once and again; this keeps it from spinning.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// What the side thread's tasks work with. No lock here is one that a shard takes.
+pub(super) struct Shared {
+    pub threads: Threads,
+    pub listeners: Listeners,
+    pub store: Arc<Store>,
+    /// As last reloaded.
+    pub config: Mutex<Config>,
+    pub door: Mutex<Door>,
+}
+
+pub(super) type Arrivals = mpsc::Receiver<(TcpStream, SocketAddr)>;
 
 pub(super) struct SideThread {
     pub admin: Option<TcpListener>,
     pub websockets: Vec<TcpListener>,
     pub outbound: Outbound,
-    pub threads: Threads,
+    pub shared: Arc<Shared>,
 }
 
 impl SideThread {
-    /// Serves until `stop` fires or is dropped.
+    /// Serves until `stop` fires or is dropped, or until any task panics.
     pub fn run(self, stop: oneshot::Receiver<()>) -> io::Result<()> {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .max_blocking_threads(MAX_WAITING)
-            .enable_all()
-            .build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         runtime.block_on(async {
-            if let Some(listener) = self.admin {
-                tokio::spawn(axum::serve(adopt(listener)?, admin::routes(self.threads.clone())).into_future());
-            }
-            let listeners = self.websockets.into_iter().map(adopt).collect::<io::Result<_>>()?;
-            tokio::select! {
-                _ = stop => Ok(()),
-                ended = tokio::spawn(websocket::serve(listeners, self.outbound, self.threads)) => ended.map_err(io::Error::other),
-            }
+            let mut tasks = JoinSet::new();
+            let requests = accept_from(self.admin, &mut tasks)?;
+            let members = accept_from(self.websockets, &mut tasks)?;
+            tasks.spawn(admin::serve(requests, self.shared.clone()));
+            tasks.spawn(websocket::serve(members, self.outbound, self.shared, stop));
+            // Only the last of them ever returns.
+            tasks.join_next().await.map(unless_panicked);
+            Ok(())
         })
     }
 }
 
-fn adopt(listener: TcpListener) -> io::Result<tokio::net::TcpListener> {
-    listener.set_nonblocking(true)?;
-    tokio::net::TcpListener::from_std(listener)
+/// Passes a task's panic on, so that it ends the thread and so the server.
+pub(super) fn unless_panicked<T>(ended: Result<T, JoinError>) -> Option<T> {
+    ended.map_err(|error| error.try_into_panic().map(std::panic::resume_unwind)).ok()
+}
+
+fn accept_from(
+    listeners: impl IntoIterator<Item = TcpListener>,
+    tasks: &mut JoinSet<()>,
+) -> io::Result<Arrivals> {
+    let (accepted, arrivals) = mpsc::channel(1);
+    for listener in listeners {
+        listener.set_nonblocking(true)?;
+        let (listener, accepted) = (tokio::net::TcpListener::from_std(listener)?, accepted.clone());
+        tasks.spawn(async move {
+            let mut complaints = Seldom::default();
+            loop {
+                match listener.accept().await {
+                    Ok((socket, peer)) => _ = accepted.send((socket, canonical(peer))).await,
+                    Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
+                    Err(error) => {
+                        if complaints.is_due() {
+                            tracing::warn!(%error, "cannot accept TCP connections; raise ulimit -n");
+                        }
+                        tokio::time::sleep(ACCEPT_PAUSE).await;
+                    }
+                }
+                // Lets those who have come read their request before more can crowd them out.
+                tokio::task::yield_now().await;
+            }
+        });
+    }
+    Ok(arrivals)
 }

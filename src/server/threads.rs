@@ -1,37 +1,32 @@
 //! The ways to the running threads: asking what they hold, and handing them datagrams.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
+use futures_util::future::join_all;
+use tokio::sync::oneshot;
 
-use super::control_thread::ControlMail;
+use super::control_thread::{ControlMail, Query};
 use super::mailbox::Mailbox;
 use super::shard_thread::ShardMail;
+use super::stats::{ControlStats, ShardLoad};
 use super::websocket::Streams;
-use crate::drops::{Dropped, Drops};
 use crate::handoff::Endpoint;
-use crate::relay::ShardStats;
 use crate::rendezvous::{Rendezvous, RoomView};
 use crate::wire::shard_of;
 
 /// A healthy thread answers within milliseconds.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// A busy disk can take seconds to sync.
+const STORE_TIMEOUT: Duration = Duration::from_secs(15);
+
 /// Members have a second to answer an inquiry, in which it is sent five times.
 const INQUIRY_ROUND: Duration = Duration::from_millis(50);
 const INQUIRY_ROUNDS: u32 = 20;
 const ROUNDS_PER_REPEAT: u32 = 4;
 
-/// The server's counters.
-#[derive(Serialize)]
-pub(super) struct Stats {
-    /// Of all threads together.
-    drops: BTreeMap<&'static str, u64>,
-    shards: Vec<ShardStats>,
-}
-
+/// Every question gives `None` if the thread has ended or is stuck.
 #[derive(Clone)]
 pub(super) struct Threads {
     pub control: Mailbox<ControlMail>,
@@ -51,8 +46,8 @@ impl Threads {
         }
     }
 
-    /// Waits for the answer, and gives `None` if the thread has ended or is stuck.
-    pub fn ask<T: Send + 'static>(
+    /// For callers outside the side thread.
+    pub fn ask_blocking<T: Send + 'static>(
         &self,
         question: impl FnOnce(&mut Rendezvous) -> T + Send + 'static,
     ) -> Option<T> {
@@ -62,39 +57,70 @@ impl Threads {
         answer.recv_timeout(ANSWER_TIMEOUT).ok()
     }
 
+    pub async fn ask<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&mut Rendezvous) -> T + Send + 'static,
+    ) -> Option<T> {
+        request(&self.control, |reply| ControlMail::Query(query(question, reply))).await
+    }
+
+    /// Makes a change, which gives `None` if there was nothing to do, and waits until the blocks
+    /// that result are on disk or cannot be put there.
+    pub async fn change<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&mut Rendezvous) -> Option<T> + Send + 'static,
+    ) -> Option<Result<Option<T>, String>> {
+        let (receipt, stored) = oneshot::channel();
+        let mail = |reply| ControlMail::Change(query(change, reply), receipt);
+        let Some(done) = request(&self.control, mail).await? else { return Some(Ok(None)) };
+        Some(match tokio::time::timeout(STORE_TIMEOUT, stored).await {
+            Ok(stored) => stored.ok()?.map(|()| Some(done)),
+            Err(_) => Err("the disk does not answer".into()),
+        })
+    }
+
     /// A room with what its members say of their paths, as far as they answer in time.
-    pub fn inquire(&self, name: &str) -> Option<Option<RoomView>> {
+    pub async fn inquire(&self, name: &str) -> Option<Option<RoomView>> {
         let mut room = None;
         for round in 0..INQUIRY_ROUNDS {
             let name = name.to_owned();
-            room = self.ask(move |rendezvous| {
+            let question = move |rendezvous: &mut Rendezvous| {
                 if round % ROUNDS_PER_REPEAT == 0 {
                     rendezvous.inquire(Instant::now(), &name, round == 0);
                 }
                 rendezvous.room(&name)
-            })?;
+            };
+            room = self.ask(question).await?;
             if room.iter().flat_map(|room| &room.members).all(|member| member.paths.is_some()) {
                 break;
             }
-            std::thread::sleep(INQUIRY_ROUND);
+            tokio::time::sleep(INQUIRY_ROUND).await;
         }
         Some(room)
     }
 
-    /// Like [`ask`](Self::ask).
-    pub fn stats(&self) -> Option<Stats> {
-        let of_shard = |shard: &Mailbox<ShardMail>| {
-            let (reply, answer) = crossbeam_channel::bounded(1);
-            shard.deliver(ShardMail::Stats(reply));
-            answer.recv_timeout(ANSWER_TIMEOUT).ok()
-        };
-        let shards = self.shards.iter().map(of_shard).collect::<Option<Vec<_>>>()?;
-        let all = shards
-            .iter()
-            .map(|shard| shard.drops)
-            .chain([self.ask(|rendezvous| rendezvous.drops())?]);
-        let mut drops: Drops = all.sum();
-        drops.add(Dropped::StreamBacklog, self.streams.dropped());
-        Some(Stats { drops: drops.named().collect(), shards })
+    pub async fn counters(&self) -> Option<(ControlStats, Vec<ShardLoad>)> {
+        let shards = join_all(self.shards.iter().map(|shard| request(shard, ShardMail::Stats)));
+        let (control, shards) = tokio::join!(request(&self.control, ControlMail::Stats), shards);
+        control.zip(shards.into_iter().collect())
     }
+}
+
+fn query<T: Send + 'static>(
+    question: impl FnOnce(&mut Rendezvous) -> T + Send + 'static,
+    reply: oneshot::Sender<T>,
+) -> Query {
+    Box::new(move |rendezvous| drop(reply.send(question(rendezvous))))
+}
+
+async fn request<Mail, T>(
+    mailbox: &Mailbox<Mail>,
+    mail: impl FnOnce(oneshot::Sender<T>) -> Mail,
+) -> Option<T> {
+    let (reply, answer) = oneshot::channel();
+    let exchange = async {
+        mailbox.deliver_async(mail(reply)).await;
+        answer.await.ok()
+    };
+    tokio::time::timeout(ANSWER_TIMEOUT, exchange).await.ok()?
 }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use futures_util::{Sink, SinkExt, Stream, StreamExt};
@@ -10,9 +11,13 @@ use tokio::net::TcpStream;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 use tungstenite::Message;
+use tungstenite::handshake::server::{ErrorResponse, Request};
+use tungstenite::http::{Response, header};
 
-use crate::handoff::{Endpoint, MEMBER_TIMEOUT};
-use crate::server::threads::Threads;
+use super::door::Refusal;
+use crate::handoff::{Endpoint, MEMBER_TIMEOUT, StreamId};
+use crate::server::address::forwarded;
+use crate::server::side_thread::Shared;
 use crate::stream;
 
 /// A connection must have become a WebSocket by then.
@@ -25,6 +30,7 @@ const PER_TURN: usize = 32;
 pub(super) struct Backlog {
     waiting: Mutex<VecDeque<(Instant, Vec<u8>)>>,
     arrived: Notify,
+    ended: AtomicBool,
 }
 
 impl Backlog {
@@ -36,6 +42,12 @@ impl Backlog {
         stream::shed(&mut waiting, now, stream::MAX_WAIT)
     }
 
+    /// No more will come, so the connection closes when these have left.
+    pub fn end(&self) {
+        self.ended.store(true, Relaxed);
+        self.arrived.notify_one();
+    }
+
     /// The next datagram that is still fresh, and how many were not.
     fn pop(&self) -> (Option<Vec<u8>>, usize) {
         let mut waiting = self.waiting.lock();
@@ -45,18 +57,24 @@ impl Backlog {
 }
 
 pub(super) struct Connection {
+    pub id: StreamId,
     pub from: Endpoint,
     pub backlog: Arc<Backlog>,
-    pub threads: Threads,
+    pub shared: Arc<Shared>,
 }
 
 impl Connection {
     /// Returns when the connection has failed, closed or fallen silent. The link outlives it.
-    pub async fn run(self, socket: TcpStream) {
+    pub async fn run(mut self, socket: TcpStream) {
         if stream::tune(&socket).is_err() {
             return;
         }
-        let greeting = tokio_tungstenite::accept_async_with_config(socket, Some(stream::config()));
+        #[allow(clippy::result_large_err, reason = "the library chooses the type")]
+        let judge = |request: &Request, welcome| {
+            self.identify(request).map(|()| welcome).map_err(refusal_response)
+        };
+        let greeting =
+            tokio_tungstenite::accept_hdr_async_with_config(socket, judge, Some(stream::config()));
         let Ok(Ok(websocket)) = timeout(GREETING_TIMEOUT, greeting).await else { return };
         let (sink, source) = websocket.split();
         tokio::select! {
@@ -65,13 +83,20 @@ impl Connection {
         }
     }
 
+    /// Behind a trusted proxy, the forwarded address takes the place of the proxy's from here on.
+    fn identify(&mut self, request: &Request) -> Result<(), Refusal> {
+        let (config, remote) = (self.shared.config.lock(), &mut self.from.remote);
+        remote.set_ip(forwarded(remote.ip(), request.headers(), &config.trusted_proxies));
+        self.shared.door.lock().greeted(self.id, self.from.origin(), &config.limits)
+    }
+
     async fn read(&self, mut source: impl Stream<Item = tungstenite::Result<Message>> + Unpin) {
         loop {
             for _ in 0..PER_TURN {
                 match timeout(MEMBER_TIMEOUT, source.next()).await {
                     Ok(Some(Ok(Message::Binary(datagram)))) => {
-                        let taken = self.threads.offer(self.from, datagram.to_vec());
-                        self.threads.streams.count_drops((!taken).into());
+                        let taken = self.shared.threads.offer(self.from, datagram.to_vec());
+                        self.shared.threads.streams.count_drops((!taken).into());
                     }
                     Ok(Some(Ok(Message::Ping(_) | Message::Pong(_)))) => {}
                     _ => return,
@@ -85,9 +110,14 @@ impl Connection {
     async fn write<S: Sink<Message> + Unpin>(&self, mut sink: S) -> Result<(), S::Error> {
         loop {
             let (next, stale) = self.backlog.pop();
-            self.threads.streams.count_drops(stale);
+            self.shared.threads.streams.count_drops(stale);
             match next {
                 Some(datagram) => sink.feed(Message::binary(datagram)).await?,
+                None if self.backlog.ended.load(Relaxed) => {
+                    sink.close().await?;
+                    // Reading goes on until the member closes too: a reset could overtake the data.
+                    return std::future::pending().await;
+                }
                 None => {
                     sink.flush().await?;
                     self.backlog.arrived.notified().await;
@@ -95,4 +125,14 @@ impl Connection {
             }
         }
     }
+}
+
+pub(super) fn refusal_response(refusal: Refusal) -> ErrorResponse {
+    let body = format!("{}\n", refusal.text());
+    let response = Response::builder()
+        .status(refusal.status())
+        .header(header::CONNECTION, "close")
+        .header(header::CONTENT_TYPE, "text/plain")
+        .header(header::CONTENT_LENGTH, body.len());
+    response.body(Some(body)).expect("the headers are well formed")
 }

@@ -1,0 +1,89 @@
+//! Who may use the admin routes: whoever has the token, if there is one, and never a web page.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use axum::Extension;
+use axum::body::HttpBody;
+use axum::extract::{Request, State};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use ring::digest::{SHA256, digest};
+use subtle::ConstantTimeEq;
+
+use super::{Caller, Failure};
+use crate::server::AdminToken;
+use crate::server::side_thread::Shared;
+
+pub(super) async fn guard(
+    State(shared): State<Arc<Shared>>,
+    Extension(caller): Extension<Arc<Caller>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let (token, public) =
+        (shared.config.lock().admin_token.clone(), request.uri().path() == "/healthz");
+    let answer = match check(&request, token.as_ref(), public) {
+        Ok(()) => {
+            caller.trusted.store(!public, Relaxed);
+            Ok(next.run(request).await)
+        }
+        Err(failure) => {
+            tracing::debug!(address = %caller.address, detail = failure.1, "admin request refused");
+            Err(failure)
+        }
+    };
+    let inert = [(header::X_CONTENT_TYPE_OPTIONS, "nosniff"), (header::CACHE_CONTROL, "no-store")];
+    (inert, answer).into_response()
+}
+
+fn check(request: &Request, token: Option<&AdminToken>, public: bool) -> Result<(), Failure> {
+    let headers = request.headers();
+    let (status, error) = match token {
+        _ if is_from_a_page(headers) => {
+            (StatusCode::FORBIDDEN, "web pages may not use the admin routes; use curl or the like")
+        }
+        // A page can point its own name at this host, but cannot know the token.
+        None if !headers.get(header::HOST).is_none_or(is_beyond_dns) => (
+            StatusCode::FORBIDDEN,
+            "without an admin token the host must be localhost or an IP address; use one, or set \
+             --admin-token-file",
+        ),
+        Some(token) if !public && !bears(headers, token) => (
+            StatusCode::UNAUTHORIZED,
+            "the admin token is missing or wrong; send the header Authorization: Bearer TOKEN",
+        ),
+        _ if !request.body().is_end_stream() => {
+            (StatusCode::PAYLOAD_TOO_LARGE, "no route takes a body; put everything in the URL")
+        }
+        _ => return Ok(()),
+    };
+    Err(Failure::new(status, error))
+}
+
+/// Browsers add these, and pages cannot stop them. `none` is an address that the user has typed.
+fn is_from_a_page(headers: &HeaderMap) -> bool {
+    headers.contains_key(header::ORIGIN)
+        || headers.get("sec-fetch-site").is_some_and(|site| site != "none")
+}
+
+/// Whether it is a host that no stranger's name server has a say in.
+fn is_beyond_dns(host: &HeaderValue) -> bool {
+    Authority::try_from(host.as_bytes()).is_ok_and(|authority| {
+        let host = authority.host().trim_matches(['[', ']']);
+        host.eq_ignore_ascii_case("localhost") || host.parse::<IpAddr>().is_ok()
+    })
+}
+
+/// Compares digests, so that the time taken tells nothing, not even the length.
+fn bears(headers: &HeaderMap, token: &AdminToken) -> bool {
+    let value = headers.get(header::AUTHORIZATION).map_or(&[][..], HeaderValue::as_bytes);
+    value.split_at_checked("Bearer ".len()).is_some_and(|(scheme, given)| {
+        let [given, wanted] =
+            [given.trim_ascii(), token.0.as_bytes()].map(|text| digest(&SHA256, text));
+        scheme.eq_ignore_ascii_case(b"Bearer ") && given.as_ref().ct_eq(wanted.as_ref()).into()
+    })
+}

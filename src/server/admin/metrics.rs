@@ -1,0 +1,146 @@
+//! `/stats` and `/metrics`
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::header;
+use axum::response::IntoResponse;
+
+use super::Failure;
+use super::exposition::Exposition;
+use super::routes::answered;
+use crate::drops::{Dropped, Drops};
+use crate::relay::ShardStats;
+use crate::rendezvous::Census;
+use crate::server::side_thread::Shared;
+use crate::server::stats::Stats;
+use crate::wire::CloseCode;
+
+pub(super) async fn stats(State(shared): State<Arc<Shared>>) -> Result<Json<Stats>, Failure> {
+    gather(&shared).await.map(Json)
+}
+
+async fn gather(shared: &Shared) -> Result<Stats, Failure> {
+    let (control, shards) = answered(shared.threads.counters().await)?;
+    let mut drops: Drops =
+        shards.iter().map(|shard| shard.counters.drops).chain([control.drops]).sum();
+    drops.add(Dropped::StreamBacklog, shared.threads.streams.dropped());
+    for (socket, dropped) in shared.listeners.kernel_drops() {
+        let reason = if socket == 0 { Dropped::ControlSocketFull } else { Dropped::SocketFull };
+        drops.add(reason, dropped);
+    }
+    Ok(Stats { drops: drops.named().collect(), control, shards })
+}
+
+pub(super) async fn metrics(
+    State(shared): State<Arc<Shared>>,
+) -> Result<impl IntoResponse, Failure> {
+    let stats = gather(&shared).await?;
+    let census = answered(shared.threads.ask(|rendezvous| rendezvous.census()).await)?;
+    let mut out = Exposition::default();
+    traffic(&mut out, &stats);
+    shards(&mut out, &stats);
+    rooms(&mut out, &census);
+    process(&mut out, &shared);
+    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], out.0))
+}
+
+fn traffic(out: &mut Exposition, Stats { drops, control, shards }: &Stats) {
+    let mut by_thread = |name, help, control: u64, of_shard: fn(&ShardStats) -> u64| {
+        let shards = shards.iter().enumerate();
+        let shards = shards.map(|(n, shard)| (format!("shard-{n}"), of_shard(&shard.counters)));
+        out.counter(name, help).by("thread", shards.chain([("control".into(), control)]));
+    };
+    by_thread(
+        "pinhole_received_packets_total",
+        "Datagrams received, by UDP or WebSocket.",
+        control.datagrams_in,
+        |shard| shard.datagrams_in,
+    );
+    by_thread(
+        "pinhole_received_bytes_total",
+        "Bytes received, without IP and UDP headers.",
+        control.bytes_in,
+        |shard| shard.bytes_in,
+    );
+    by_thread(
+        "pinhole_sent_packets_total",
+        "Datagrams sent, by UDP or WebSocket.",
+        control.datagrams_out,
+        |shard| shard.datagrams_out,
+    );
+    by_thread(
+        "pinhole_sent_bytes_total",
+        "Bytes sent, without IP and UDP headers.",
+        control.bytes_out,
+        |shard| shard.bytes_out,
+    );
+    out.counter("pinhole_drops_total", "Datagrams, frames and messages dropped.").by("reason", drops);
+}
+
+fn shards(out: &mut Exposition, Stats { shards, .. }: &Stats) {
+    let each = || shards.iter().enumerate();
+    out.counter("pinhole_shard_busy_seconds_total", "Time spent on batches, as against waiting.")
+        .by("shard", each().map(|(n, shard)| (n, shard.busy.as_secs_f64())));
+    out.gauge("pinhole_shard_members", "Members whose links the shard holds.")
+        .by("shard", each().map(|(n, shard)| (n, shard.counters.members)));
+    out.counter("pinhole_uploads_total", "Messages taken to be relayed.")
+        .by("shard", each().map(|(n, shard)| (n, shard.counters.uploads)));
+    out.counter("pinhole_deliveries_total", "Copies made of those messages.")
+        .by("shard", each().map(|(n, shard)| (n, shard.counters.deliveries)));
+    let batches = shards.iter().map(|shard| shard.batches).sum();
+    out.histogram("pinhole_batch_packets", "Datagrams that a shard took at once.", 8192, batches);
+    let bundles = shards.iter().map(|shard| shard.bundles).sum();
+    out.histogram("pinhole_bundle_frames", "Frames that left in one datagram.", 128, bundles);
+}
+
+fn rooms(out: &mut Exposition, census: &Census) {
+    let (by_websocket, direct) = (census.websocket_members, census.direct_paths);
+    out.gauge("pinhole_rooms", "Rooms.").is(census.rooms);
+    out.gauge("pinhole_members", "Members.")
+        .by("transport", [("udp", census.members - by_websocket), ("websocket", by_websocket)]);
+    out.gauge("pinhole_paths", "Paths: two for each pair of members of a room.")
+        .by("via", [("direct", direct), ("relay", census.paths - direct)]);
+    out.gauge("pinhole_direct_paths_ratio", "The share of paths that are direct; NaN of none.")
+        .is(direct as f64 / census.paths as f64);
+    out.gauge("pinhole_addresses", "Addresses that count against a limit.").is(census.addresses);
+    out.counter("pinhole_handshakes_total", "Handshakes started.").is(census.handshakes);
+    out.counter("pinhole_joins_total", "Members seated.").is(census.joins);
+    out.counter("pinhole_leaves_total", "Members gone.").by("reason", every_reason(&census.leaves));
+    out.counter("pinhole_refusals_total", "Joins refused.")
+        .by("reason", every_reason(&census.refusals));
+}
+
+/// A rate misses the first event of a series that did not start at 0.
+fn every_reason(counts: &BTreeMap<&'static str, u64>) -> BTreeMap<&'static str, u64> {
+    let reasons = (0..=u8::MAX).map(|code| CloseCode(code).as_str());
+    reasons.map(|reason| (reason, counts.get(reason).copied().unwrap_or(0))).collect()
+}
+
+fn process(out: &mut Exposition, shared: &Shared) {
+    let door = shared.door.lock();
+    out.gauge("pinhole_websocket_connections", "WebSockets, open or still in their greeting.")
+        .is(door.connections());
+    out.counter("pinhole_websocket_refusals_total", "WebSockets turned away.")
+        .by("reason", door.refusals());
+    drop(door);
+
+    let (ledger, limit) = shared.store.account();
+    out.gauge("pinhole_budget_used_bytes", "Sent this month, with IP and UDP headers.")
+        .is(ledger.bytes);
+    out.gauge("pinhole_budget_limit_bytes", "The monthly budget; +Inf without one.")
+        .is(limit.map_or("+Inf".into(), |limit| limit.to_string()));
+    if let Some(bytes) = resident_bytes() {
+        out.gauge("process_resident_memory_bytes", "Memory in use.").is(bytes);
+    }
+    out.gauge("pinhole_build_info", "Always 1.").by("version", [(env!("CARGO_PKG_VERSION"), 1)]);
+}
+
+/// `None` without `/proc`, or without a descriptor to read it with.
+fn resident_bytes() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = status.split_once("VmRSS:")?.1.split_whitespace().next()?;
+    Some(kibibytes.parse::<u64>().ok()? << 10)
+}

@@ -1,0 +1,186 @@
+//! What outlives the process, and the thread that writes it, so that no other waits for the disk.
+
+mod file;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use parking_lot::{Condvar, Mutex};
+use serde::{Deserialize, Serialize};
+use tokio::sync::oneshot;
+
+use super::budget::{Budget, Ledger, News};
+use super::seldom::Seldom;
+use super::{Config, ServerError};
+use crate::meter::Meter;
+use crate::rendezvous::Block;
+
+/// How often the budget is looked at, and a failed write of the blocks is tried again.
+const PERIOD: Duration = Duration::from_secs(1);
+
+/// A crash forgets what was sent in this time at most.
+const LEDGER_PERIOD: Duration = Duration::from_secs(3);
+
+/// Is told whether a change has reached the disk, or why not.
+pub(super) type Receipt = oneshot::Sender<Result<(), String>>;
+
+#[derive(Default, Serialize, Deserialize)]
+struct Blocks {
+    blocks: Vec<Block>,
+}
+
+#[derive(Default)]
+struct Work {
+    /// Only the latest list matters, so changes coalesce while the disk is busy.
+    blocks: Option<Blocks>,
+    receipts: Vec<Receipt>,
+    stop: bool,
+}
+
+pub(super) struct Store {
+    blocks_path: PathBuf,
+    ledger_path: PathBuf,
+    meter: Arc<Meter>,
+    budget: Mutex<Budget>,
+    work: Mutex<Work>,
+    has_work: Condvar,
+}
+
+impl Store {
+    /// Reads what an earlier run has left, and sets the meter to what remains of the budget.
+    pub fn open(config: &Config, meter: Arc<Meter>) -> Result<(Store, Vec<Block>), ServerError> {
+        let directory = std::path::absolute(config.state_dir.join("."))?;
+        let (blocks_path, ledger_path) =
+            (directory.join("blocks.json"), directory.join("ledger.json"));
+        let Blocks { blocks } = file::read(&blocks_path)?.unwrap_or_default();
+        let budget = Mutex::new(Budget::new(file::read(&ledger_path)?, SystemTime::now()));
+        let (work, has_work) = Default::default();
+        let store = Store { blocks_path, ledger_path, meter, budget, work, has_work };
+        store.set_budget(config.limits.monthly_gb)?;
+        Ok((store, blocks))
+    }
+
+    /// Refuses to begin a budget that a restart would forget.
+    pub fn set_budget(&self, gigabytes: f64) -> Result<(), ServerError> {
+        let (ledger, limit) = self.account();
+        if gigabytes > 0.0 && limit.is_none() {
+            file::write(&self.ledger_path, &ledger)
+                .map_err(|error| ServerError::StateFile(self.ledger_path.clone(), error))?;
+        }
+        self.budget.lock().set_limit(gigabytes);
+        self.account();
+        Ok(())
+    }
+
+    /// Brings the ledger up to date, and gives it with the limit in bytes.
+    pub fn account(&self) -> (Ledger, Option<u64>) {
+        let mut budget = self.budget.lock();
+        let news = budget.update(SystemTime::now(), &self.meter);
+        let (ledger, limit) = (budget.ledger().clone(), budget.limit());
+        drop(budget);
+        news.into_iter().for_each(|news| self.log(news, &ledger, limit));
+        (ledger, limit)
+    }
+
+    fn log(&self, news: News, ledger: &Ledger, limit_bytes: Option<u64>) {
+        let (month, used_bytes) = (ledger.month.as_str(), ledger.bytes);
+        match news {
+            News::NewMonth => tracing::info!(month, "a new month's count of traffic begins"),
+            News::NearlySpent => tracing::warn!(
+                used_bytes,
+                limit_bytes,
+                "90% of the monthly budget is spent, so new rooms are refused; raise --monthly-gb"
+            ),
+            News::Spent => tracing::warn!(
+                used_bytes,
+                limit_bytes,
+                "the monthly budget is spent, so relaying has stopped; raise --monthly-gb"
+            ),
+            News::ClockBehind => tracing::warn!(
+                month,
+                file = ?self.ledger_path,
+                "the clock is behind the ledger's month, whose count goes on; set the clock, or \
+                 if it is right, correct the month in the file while the server is stopped"
+            ),
+        }
+    }
+
+    /// Has these written in place of all earlier ones. Never waits for the disk.
+    pub fn save(&self, blocks: Vec<Block>, receipts: impl Iterator<Item = Receipt>) {
+        let mut work = self.work.lock();
+        work.blocks = Some(Blocks { blocks });
+        work.receipts.retain(|receipt| !receipt.is_closed());
+        work.receipts.extend(receipts);
+        self.has_work.notify_one();
+    }
+
+    /// Makes [`run`](Self::run) write what is left, and return.
+    pub fn stop(&self) {
+        self.work.lock().stop = true;
+        self.has_work.notify_one();
+    }
+
+    /// The store's thread. A write that fails is tried again, for as long as it runs.
+    pub fn run(&self) {
+        let mut blocks_file = Writer::new(&self.blocks_path);
+        let mut ledger_file = Writer::new(&self.ledger_path);
+        let (mut unwritten, mut written) = (None, self.account().0);
+        let mut ledger_due = Instant::now() + LEDGER_PERIOD;
+        loop {
+            let work = self.next_work();
+            unwritten = work.blocks.or(unwritten);
+            if let Some(blocks) = &unwritten {
+                let outcome = blocks_file.write(blocks).map_err(|error| error.to_string());
+                unwritten.take_if(|_| outcome.is_ok());
+                work.receipts.into_iter().for_each(|receipt| _ = receipt.send(outcome.clone()));
+            }
+            let (ledger, _) = self.account();
+            if ledger != written && (work.stop || Instant::now() >= ledger_due) {
+                ledger_due = Instant::now() + LEDGER_PERIOD;
+                if ledger_file.write(&ledger).is_ok() {
+                    written = ledger;
+                }
+            }
+            if work.stop {
+                return;
+            }
+        }
+    }
+
+    fn next_work(&self) -> Work {
+        let mut work = self.work.lock();
+        self.has_work.wait_while_for(&mut work, |work| work.blocks.is_none() && !work.stop, PERIOD);
+        std::mem::take(&mut work)
+    }
+}
+
+/// Writes one file, and logs when that starts and stops failing.
+struct Writer<'a> {
+    path: &'a Path,
+    complained: bool,
+    complaints: Seldom,
+}
+
+impl Writer<'_> {
+    fn new(path: &Path) -> Writer<'_> {
+        Writer { path, complained: false, complaints: Seldom::default() }
+    }
+
+    fn write(&mut self, contents: &impl Serialize) -> io::Result<()> {
+        let (outcome, file) = (file::write(self.path, contents), self.path);
+        match &outcome {
+            Err(error) if !self.complained && self.complaints.is_due() => {
+                self.complained = true;
+                tracing::warn!(?file, %error, "cannot write a state file, and will keep trying");
+            }
+            Ok(()) if self.complained => {
+                self.complained = false;
+                tracing::info!(?file, "the state file is written again");
+            }
+            _ => {}
+        }
+        outcome
+    }
+}
