@@ -62,7 +62,12 @@ impl Outbox {
     fn start(&mut self, place: Place, link: &mut Link) -> usize {
         self.seal(link);
         prefetch(&link.sealer);
-        self.entries.push(Entry { to: link.endpoint, len: HEADER_LEN, frames: 0, unsealed: Some(place) });
+        self.entries.push(Entry {
+            to: link.endpoint,
+            len: HEADER_LEN,
+            frames: 0,
+            unsealed: Some(place),
+        });
         link.open = NonZeroU16::new(self.entries.len() as u16);
         self.entries.len() - 1
     }

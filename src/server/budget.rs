@@ -157,7 +157,8 @@ mod tests {
             assert_eq!(run.send(1, time), [News::Spent]);
             assert_eq!(run.send(500, time), []);
             assert_eq!(run.nearly_and_wholly_spent(), (true, true));
-            let next = if time == LAST_OF_FEBRUARY { FIRST_OF_MARCH } else { "2029-01-01T00:00:00Z" };
+            let next =
+                if time == LAST_OF_FEBRUARY { FIRST_OF_MARCH } else { "2029-01-01T00:00:00Z" };
             assert_eq!(run.send(0, next), [News::NewMonth]);
         }
     }

@@ -138,7 +138,8 @@ impl ControlThread {
                 false => ControlFlow::Continue(()),
             }
         })?;
-        for (from, datagram) in self.streamed.drain(..self.streamed.len().min(HANDSHAKES_PER_TURN)) {
+        for (from, datagram) in self.streamed.drain(..self.streamed.len().min(HANDSHAKES_PER_TURN))
+        {
             handle(&from, &datagram);
         }
         Ok(())

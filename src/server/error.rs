@@ -45,7 +45,9 @@ pub enum ServerError {
     #[error("--monthly-gb must be a number above 0, or 0 for no budget")]
     BadBudget,
     /// The blocks or the ledger cannot be read or written.
-    #[error("cannot use {0:?}: {1}; mend its permissions, or choose a writable directory with --state-dir")]
+    #[error(
+        "cannot use {0:?}: {1}; mend its permissions, or choose a writable directory with --state-dir"
+    )]
     StateFile(PathBuf, io::Error),
     /// The file of the blocks or the ledger holds something else.
     #[error("{0:?} is damaged: {1}; restore it, or delete it to forget what it held")]

@@ -169,7 +169,9 @@ impl Server {
                 ShardThread { shard, origin, max_pause: config.max_pause, mail, waker, threads };
             let (sockets, io) = (self.shared.listeners.sockets(index + 1)?, config.io);
             let (started, outcome) = crossbeam_channel::bounded(1);
-            self.spawn(Role::Shard, format!("shard-{index}"), move || thread.run(sockets, io, &started))?;
+            self.spawn(Role::Shard, format!("shard-{index}"), move || {
+                thread.run(sockets, io, &started)
+            })?;
 
             let Ok(choice) = outcome.recv() else { return self.wait() };
             let choice = choice?;

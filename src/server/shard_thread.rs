@@ -168,7 +168,9 @@ impl ShardThread {
                 Ok(ShardMail::Datagram(mut mail)) => {
                     self.shard.handle_datagram(&mail.0, &mut mail.1)
                 }
-                Ok(ShardMail::Stats(reply)) => _ = reply.send(ShardLoad { counters: self.shard.stats(), ..*load }),
+                Ok(ShardMail::Stats(reply)) => {
+                    _ = reply.send(ShardLoad { counters: self.shard.stats(), ..*load })
+                }
                 Ok(ShardMail::Stop) => return ControlFlow::Break(()),
                 Err(_) => return ControlFlow::Continue(()),
             }

@@ -51,7 +51,7 @@ impl SideThread {
             tasks.spawn(admin::serve(requests, self.shared.clone()));
             tasks.spawn(websocket::serve(members, self.outbound, self.shared, stop));
             // Only the last of them ever returns.
-            tasks.join_next().await.map(unless_panicked);
+            tasks.join_next().await.and_then(unless_panicked);
             Ok(())
         })
     }

@@ -110,7 +110,7 @@ fn reports_count_for_more_in_a_larger_room() {
         (0..others).for_each(|_| _ = world.join(Nat::Public));
         let mut rogue = world.rogue(ROOM, "rogue");
         rogue.listen(&mut world, secs(2));
-world.run(secs(1));
+        world.run(secs(1));
         (0..200).for_each(|_| rogue.report(&mut world, Vec::new(), Default::default()));
         world.run(ms(20));
         assert_eq!(world.server().drops().get(Dropped::ControlRate), 200 - heeded);

@@ -77,7 +77,8 @@ fn traffic(out: &mut Exposition, Stats { drops, control, shards }: &Stats) {
         control.bytes_out,
         |shard| shard.bytes_out,
     );
-    out.counter("pinhole_drops_total", "Datagrams, frames and messages dropped.").by("reason", drops);
+    out.counter("pinhole_drops_total", "Datagrams, frames and messages dropped.")
+        .by("reason", drops);
 }
 
 fn shards(out: &mut Exposition, Stats { shards, .. }: &Stats) {

@@ -29,9 +29,12 @@ pub(super) fn all(shared: Arc<Shared>) -> Router {
         .route("/rooms/{*name}", get(room).delete(expel))
         .route("/bans", get(bans::list))
         .route("/bans/{*network}", put(bans::add).delete(bans::lift))
-        .fallback(async || not_found("no such route; try /healthz, /metrics, /stats, /rooms or /bans"))
+        .fallback(async || {
+            not_found("no such route; try /healthz, /metrics, /stats, /rooms or /bans")
+        })
         .method_not_allowed_fallback(async || {
-            let error = "the route does not take this method; the Allow header names those it takes";
+            let error =
+                "the route does not take this method; the Allow header names those it takes";
             Failure::new(StatusCode::METHOD_NOT_ALLOWED, error)
         })
         .layer(middleware::from_fn_with_state(shared.clone(), guard::guard))

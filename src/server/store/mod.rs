@@ -126,7 +126,7 @@ impl Store {
     pub fn run(&self) {
         let mut blocks_file = Writer::new(&self.blocks_path);
         let mut ledger_file = Writer::new(&self.ledger_path);
-        let (mut unwritten, mut written) = (None, self.account().0);
+        let (mut unwritten, mut written) = (None, None);
         let mut ledger_due = Instant::now() + LEDGER_PERIOD;
         loop {
             let work = self.next_work();
@@ -137,10 +137,11 @@ impl Store {
                 work.receipts.into_iter().for_each(|receipt| _ = receipt.send(outcome.clone()));
             }
             let (ledger, _) = self.account();
-            if ledger != written && (work.stop || Instant::now() >= ledger_due) {
+            let changed = self.meter.sent() > 0 && written.as_ref() != Some(&ledger);
+            if changed && (work.stop || Instant::now() >= ledger_due) {
                 ledger_due = Instant::now() + LEDGER_PERIOD;
                 if ledger_file.write(&ledger).is_ok() {
-                    written = ledger;
+                    written = Some(ledger);
                 }
             }
             if work.stop {

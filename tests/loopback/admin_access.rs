@@ -1,0 +1,107 @@
+//! Who may use the admin routes, and what slow clients can do to them.
+
+use std::io::{Read, Write};
+
+use pinhole::server::{AdminToken, Server};
+
+use crate::site::*;
+use crate::support::*;
+
+const GUARDED: [&str; 9] = [
+    "GET /metrics",
+    "GET /stats",
+    "GET /rooms",
+    "GET /rooms/r",
+    "GET /bans",
+    "PUT /bans/127.0.0.1",
+    "DELETE /bans/127.0.0.1",
+    "DELETE /rooms/r/members/p0",
+    "DELETE /rooms/r",
+];
+
+#[test]
+fn a_token_guards_all_but_healthz_and_follows_a_reload() {
+    let mut site = Site::at("127.0.0.1");
+    site.config.admin_token = Some(AdminToken("first".into()));
+    let server = site.start();
+    let _member = room_of::<1>(&server, "r", true);
+    let status = |request, authorization: &str| {
+        call(&server, request, &[&format!("Authorization: {authorization}"), "Host: relay.example"])
+            .0
+    };
+    for request in GUARDED {
+        assert_eq!(call(&server, request, &[]).0, 401, "{request}");
+        for wrong in ["Bearer firs", "Bearer first1", "Bearer", "first", "Digest first"] {
+            assert_eq!(status(request, wrong), 401, "{request} with {wrong}");
+        }
+    }
+    assert_eq!(call(&server, "GET /healthz", &["Host: relay.example"]).0, 200);
+    assert_eq!(status("GET /rooms/r", "bearer first"), 200);
+
+    site.config.admin_token = Some(AdminToken("second".into()));
+    server.reload(&site.config).unwrap();
+    site.config.admin_token = Some(AdminToken(String::new()));
+    assert!(server.reload(&site.config).unwrap_err().to_string().contains("empty"));
+    let statuses = ["Bearer first", "Bearer second"].map(|token| status("GET /rooms", token));
+    assert_eq!(statuses, [401, 200]);
+}
+
+#[test]
+fn off_loopback_the_server_does_not_start_without_a_token() {
+    let mut site = Site::at("127.0.0.1");
+    site.config.admin = Some("192.0.2.1:7841".parse().unwrap());
+    assert!(Server::start(&site.config).unwrap_err().to_string().contains("--admin-token-file"));
+    for (admin, allowed) in
+        [("0.0.0.0:1", false), ("[::]:1", false), ("[::ffff:127.0.0.1]:1", true)]
+    {
+        site.config.admin = Some(admin.parse().unwrap());
+        assert_eq!(site.config.check().is_ok(), allowed, "{admin}");
+    }
+}
+
+#[test]
+fn a_web_page_can_neither_drive_nor_read_the_routes() {
+    let server = Site::at("127.0.0.1").start();
+    let _member = room_of::<1>(&server, "r", true);
+    for sign_of_a_page in [
+        "Origin: https://page.example",
+        "Origin: null",
+        "Sec-Fetch-Site: cross-site",
+        "Sec-Fetch-Site: same-site",
+        "Host: rebound.example:7841",
+        "Host: 127.0.0.1.rebound.example",
+        "Host: localhost.rebound.example",
+    ] {
+        for request in GUARDED.into_iter().chain(["OPTIONS /rooms/r"]) {
+            assert_eq!(call(&server, request, &[sign_of_a_page]).0, 403, "{sign_of_a_page}");
+        }
+    }
+    for honest in
+        ["Host: localhost:7841", "Host: [::1]:7841", "Host: 127.0.0.1", "Sec-Fetch-Site: none"]
+    {
+        assert_eq!(call(&server, "GET /rooms/r", &[honest]).0, 200, "{honest}");
+    }
+}
+
+#[test]
+fn slow_clients_and_slow_inquiries_do_not_hold_up_healthz() {
+    let server = start_server(|_| ());
+    let (admin, _silent) = (server.admin_address().unwrap(), raw_member(&server, "r", "silent"));
+    // Each takes a second, so they could not take turns within the test's patience.
+    let inquiries: Vec<_> =
+        (0..50).map(|_| send_request(admin, "GET /rooms/r?paths", &[])).collect();
+    assert_eq!(call(&server, "GET /healthz", &[]).0, 200);
+
+    let start_a_request = |_| {
+        let mut connection = connect(admin);
+        connection.write_all(b"GET /rooms HT").unwrap();
+        connection
+    };
+    let mut slow: Vec<_> = (0..100).map(start_a_request).collect();
+    assert_eq!(call(&server, "GET /healthz", &[]).0, 200);
+    slow[0].set_nonblocking(true).unwrap();
+    let open =
+        slow[0].read(&mut [0]).is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock);
+    assert!(!open, "the oldest has made way");
+    inquiries.into_iter().for_each(|inquiry| assert_eq!(read_answer(inquiry).0, 200));
+}
