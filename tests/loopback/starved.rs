@@ -58,10 +58,12 @@ impl Starved {
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
-    /// In hundredths of a second.
-    fn cpu_time(&self) -> u64 {
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id())).unwrap();
-        stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<u64>().unwrap()).sum()
+    /// A thread that spins is never asleep, however busy the machine is.
+    fn is_asleep(&self) -> bool {
+        let mut threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap();
+        threads.all(|thread| {
+            fs::read_to_string(thread.unwrap().path().join("stat")).unwrap().contains(") S ")
+        })
     }
 }
 
@@ -84,14 +86,14 @@ fn without_descriptors_udp_goes_on_quietly_and_the_ledger_is_written_later() {
     // Only the admin port can take the descriptors that WebSockets must leave.
     let idle: Vec<_> = (0..100).map(|_| connect(admin)).collect();
     wait_until("they have run out", || server.log().contains("cannot accept"));
-    let (_waiting, cpu_before) = (connect(public), server.cpu_time());
+    let _waiting = connect(public);
+    wait_until("no thread spins", || server.is_asleep());
     let join =
         |name| Client::join(&public.to_string(), options("r", name).relay_only(true)).unwrap();
     let (a, b) = (join("A"), join("B"));
     b.broadcast(b"hello").unwrap();
     assert_eq!(next_message(&a), b"hello");
     wait_until("the ledger is due", || server.log().contains("cannot write"));
-    assert!(server.cpu_time() - cpu_before < 50, "a thread spins");
 
     drop(idle);
     wait_until("the ledger is written", || {
