@@ -10,7 +10,7 @@ fn main() -> ExitCode {
     match cli::Arguments::parse().run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            cli::complain("error", &format!("{error:#}"));
             ExitCode::FAILURE
         }
     }

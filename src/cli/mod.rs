@@ -1,12 +1,32 @@
 //! The command line: one file for each subcommand.
 
+mod completions;
+#[cfg(all(feature = "server", target_os = "linux"))]
+mod config;
 mod doctor;
+#[cfg(all(feature = "server", target_os = "linux"))]
+mod escape;
 mod join;
+#[cfg(all(feature = "server", target_os = "linux"))]
+mod key;
+#[cfg(all(feature = "server", target_os = "linux"))]
+mod log;
 mod print;
 #[cfg(all(feature = "server", target_os = "linux"))]
+mod reload;
+#[cfg(all(feature = "server", target_os = "linux"))]
+mod rooms;
+#[cfg(all(feature = "server", target_os = "linux"))]
 mod serve;
+#[cfg(all(feature = "server", target_os = "linux"))]
+mod settings;
+#[cfg(all(feature = "server", target_os = "linux"))]
+mod token;
 
+use std::io::{self, Write};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
+
+use anyhow::Context;
 
 /// Connects the players of game rooms: directly where their NATs allow, and through a relay where not
 #[derive(clap::Parser)]
@@ -25,6 +45,20 @@ enum Command {
     Join(join::Join),
     /// Tell what this network lets through to a server, and what to expect of it
     Doctor(doctor::Doctor),
+    /// Show a running server's rooms, or who reaches whom in one of them
+    #[cfg(all(feature = "server", target_os = "linux"))]
+    Rooms(rooms::Rooms),
+    /// Check the server's settings, and print them as a config file
+    #[cfg(all(feature = "server", target_os = "linux"))]
+    Config(config::Config),
+    /// Print a token that lets one member join
+    #[cfg(all(feature = "server", target_os = "linux"))]
+    Token(token::Token),
+    /// Print the server's public key, for clients to pin; the key is made if need be
+    #[cfg(all(feature = "server", target_os = "linux"))]
+    Key(key::Key),
+    /// Print a script that completes this command in a shell
+    Completions(completions::Completions),
 }
 
 impl Arguments {
@@ -34,8 +68,31 @@ impl Arguments {
             Command::Serve(serve) => serve.run(),
             Command::Join(join) => join.run(),
             Command::Doctor(doctor) => doctor.run(),
+            #[cfg(all(feature = "server", target_os = "linux"))]
+            Command::Rooms(rooms) => rooms.run(),
+            #[cfg(all(feature = "server", target_os = "linux"))]
+            Command::Config(config) => config.run(),
+            #[cfg(all(feature = "server", target_os = "linux"))]
+            Command::Token(token) => token.run(),
+            #[cfg(all(feature = "server", target_os = "linux"))]
+            Command::Key(key) => key.run(),
+            Command::Completions(completions) => completions.run(),
         }
     }
+}
+
+/// Prints a command's whole result. A reader such as `head` may stop early.
+fn output(text: impl AsRef<[u8]>) -> anyhow::Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to standard output"),
+    }
+}
+
+/// Prints one line on standard error, which may be closed.
+pub fn complain(label: &str, text: &str) {
+    let _ = writeln!(io::stderr(), "{label}: {}", print::harmless(text));
 }
 
 /// How a member reaches its server.

@@ -105,7 +105,7 @@ fn describe(path: &Path) -> String {
 }
 
 /// Spells out the characters with which a stranger could steer a terminal or reorder a line.
-fn harmless(text: &str) -> String {
+pub(super) fn harmless(text: &str) -> String {
     let steers =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.chars().fold(String::new(), |mut harmless, c| {

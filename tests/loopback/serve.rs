@@ -22,6 +22,20 @@ fn serve_anywhere(state_dir: &Path, more: &[&str]) -> Pinhole {
     serve(state_dir, "127.0.0.1:0", "127.0.0.1:0", more)
 }
 
+/// As a container does it. The filter binds one thread and what it starts, not the other tests.
+fn forbidding(system_call: i64, scenario: fn()) {
+    let (deny, arch) =
+        (SeccompAction::Errno(libc::EPERM as u32), std::env::consts::ARCH.try_into().unwrap());
+    let filter =
+        SeccompFilter::new([(system_call, vec![])].into(), SeccompAction::Allow, deny, arch);
+    let filter: BpfProgram = filter.unwrap().try_into().unwrap();
+    let confined = std::thread::spawn(move || {
+        seccompiler::apply_filter(&filter).unwrap();
+        scenario();
+    });
+    confined.join().unwrap();
+}
+
 fn last_word(line: &str) -> &str {
     line.rsplit([' ', '/', '=']).next().unwrap()
 }
@@ -75,16 +89,7 @@ fn a_port_in_use_is_one_clear_error_also_when_another_pinhole_has_it() {
 
 #[test]
 fn where_io_uring_is_forbidden_auto_falls_back_and_says_why() {
-    // As a container does it. The filter binds this thread and what it starts, not the other tests.
-    let forbidden = [(libc::SYS_io_uring_setup, vec![])].into();
-    let (deny, arch) =
-        (SeccompAction::Errno(libc::EPERM as u32), std::env::consts::ARCH.try_into().unwrap());
-    let filter: BpfProgram = SeccompFilter::new(forbidden, SeccompAction::Allow, deny, arch)
-        .unwrap()
-        .try_into()
-        .unwrap();
-    let confined = std::thread::spawn(move || {
-        seccompiler::apply_filter(&filter).unwrap();
+    forbidding(libc::SYS_io_uring_setup, || {
         let state_dir = tempfile::tempdir().unwrap();
         let server = serve_anywhere(state_dir.path(), &[]);
         assert!(server.logged("using the mmsg driver").contains("io_uring is forbidden"));
@@ -93,7 +98,20 @@ fn where_io_uring_is_forbidden_auto_falls_back_and_says_why() {
         let error = serve_anywhere(state_dir.path(), &["--io", "uring"]).failure();
         assert!(error.contains("forbidden") && error.contains("--io mmsg"), "{error}");
     });
-    confined.join().unwrap();
+}
+
+#[test]
+fn the_death_of_a_thread_ends_the_process_with_an_error() {
+    forbidding(libc::SYS_recvmmsg, || {
+        let state_dir = tempfile::tempdir().unwrap();
+        // Shards on io_uring live on, and only the control thread dies.
+        let mut server = serve_anywhere(state_dir.path(), &[]);
+        let address = server.logged("listening on");
+        UdpSocket::bind("127.0.0.1:0").unwrap().send_to(b"?", last_word(&address)).unwrap();
+        assert_eq!(server.exit().code(), Some(1));
+        let last = server.rest_of_log().pop().unwrap();
+        assert!(last.starts_with("error: the thread ") && last.contains("has died"), "{last}");
+    });
 }
 
 #[test]

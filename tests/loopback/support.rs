@@ -101,11 +101,15 @@ pub struct Pinhole {
 
 impl Pinhole {
     pub fn start(arguments: &[&str]) -> Pinhole {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_pinhole"));
-        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Pinhole::spawn(Command::new(env!("CARGO_BIN_EXE_pinhole")).args(arguments), Stdio::piped())
+    }
+
+    /// Standard error is read only if it is `Stdio::piped()`.
+    pub fn spawn(command: &mut Command, stderr: Stdio) -> Pinhole {
+        let command = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr);
         let mut child = command.spawn().unwrap();
-        let (stdout, stderr) =
-            (lines(child.stdout.take().unwrap()), lines(child.stderr.take().unwrap()));
+        let stdout = lines(child.stdout.take().unwrap());
+        let stderr = child.stderr.take().map_or_else(|| channel().1, lines);
         Pinhole { child, stdout, stderr }
     }
 
@@ -121,6 +125,11 @@ impl Pinhole {
     /// The next line of standard error that holds this text.
     pub fn logged(&self, text: &str) -> String {
         next_with(&self.stderr, text)
+    }
+
+    /// The lines of standard error that are left, once it has exited.
+    pub fn rest_of_log(&self) -> Vec<String> {
+        self.stderr.iter().collect()
     }
 
     pub fn signal(&self, name: &str) {
@@ -153,7 +162,7 @@ impl Drop for Pinhole {
     }
 }
 
-fn lines(pipe: impl Read + Send + 'static) -> Receiver<String> {
+pub fn lines(pipe: impl Read + Send + 'static) -> Receiver<String> {
     let (sender, receiver) = channel();
     std::thread::spawn(move || {
         BufReader::new(pipe).lines().try_for_each(|line| sender.send(line.unwrap()))
@@ -161,7 +170,7 @@ fn lines(pipe: impl Read + Send + 'static) -> Receiver<String> {
     receiver
 }
 
-fn next_with(lines: &Receiver<String>, text: &str) -> String {
+pub fn next_with(lines: &Receiver<String>, text: &str) -> String {
     let mut lines = std::iter::from_fn(|| lines.recv_timeout(PATIENCE).ok());
     lines.find(|line| line.contains(text)).unwrap_or_else(|| panic!("no line with {text:?} came"))
 }

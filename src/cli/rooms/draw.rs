@@ -1,0 +1,54 @@
+//! The list of rooms, and one room, for a person.
+
+use super::grid::{self, known};
+use super::matrix::Matrix;
+use super::view::{List, Room};
+use crate::cli::escape;
+
+/// In a larger room, the figures of all paths would fill many screens.
+const MAX_DETAILED: usize = 16;
+
+pub fn list(list: &List) -> String {
+    if list.rooms.is_empty() {
+        return "There are no rooms.\n".into();
+    }
+    let heading = ["MEMBERS", "DIRECT PATHS", "SHARD", "ROOM"].map(String::from);
+    let rows = list.rooms.iter().map(|room| {
+        let direct = format!("{} of {}", room.direct_paths, room.paths);
+        [room.members.to_string(), direct, room.shard.to_string(), room.name.clone()]
+    });
+    grid::lines([heading].into_iter().chain(rows))
+}
+
+pub fn room(room: &Room, full: bool) -> String {
+    let title = format!("Room {}, on shard {}\n", escape::text(&room.name), room.shard);
+    let mut parts = vec![title, members(room)];
+    let matrix = Matrix::new(&room.members);
+    match room.members.len() {
+        0 | 1 => {}
+        count if full || count <= MAX_DETAILED => parts.extend([matrix.figures(), matrix.legend()]),
+        _ => parts.extend([matrix.marks(), matrix.legend(), matrix.worst()]),
+    }
+    parts.join("\n")
+}
+
+fn members(room: &Room) -> String {
+    let heading = ["#", "BY", "RTT", "LOSS UP", "DOWN", "LIMIT DROPS", "ADDRESS", "NAME"];
+    let rows = room.members.iter().zip(1_usize..).map(|(member, number)| {
+        [
+            format!("{number}{}", if member.paths.is_some() { "" } else { "*" }),
+            member.transport.clone(),
+            format!("{}ms", member.rtt_ms),
+            known(member.uplink_loss_percent, "%"),
+            known(member.downlink_loss_percent, "%"),
+            known(member.limit_drops, ""),
+            member.address.clone(),
+            member.name.clone(),
+        ]
+    });
+    let mut table = grid::lines([heading.map(String::from)].into_iter().chain(rows));
+    if room.members.iter().any(|member| member.paths.is_none()) {
+        table += "* did not answer, so only what the server knows is shown\n";
+    }
+    table
+}

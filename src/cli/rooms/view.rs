@@ -1,0 +1,47 @@
+//! What is drawn of the admin routes' answers. A newer server may say more.
+
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+pub struct List {
+    pub rooms: Vec<Summary>,
+}
+
+#[derive(Deserialize)]
+pub struct Summary {
+    pub name: String,
+    pub shard: usize,
+    pub members: usize,
+    pub paths: usize,
+    pub direct_paths: usize,
+}
+
+#[derive(Deserialize)]
+pub struct Room {
+    pub name: String,
+    pub shard: usize,
+    pub members: Vec<Member>,
+}
+
+#[derive(Deserialize)]
+pub struct Member {
+    pub name: String,
+    pub address: String,
+    pub transport: String,
+    pub relay_to: Vec<String>,
+    pub rtt_ms: u32,
+    pub limit_drops: Option<u64>,
+    pub uplink_loss_percent: Option<u8>,
+    pub downlink_loss_percent: Option<u8>,
+    /// `None` if the member did not answer.
+    pub paths: Option<Vec<Path>>,
+}
+
+#[derive(Deserialize)]
+pub struct Path {
+    pub to: String,
+    /// `None` if it is direct.
+    pub reason: Option<String>,
+    pub rtt_us: u32,
+    pub loss_percent: Option<u8>,
+}

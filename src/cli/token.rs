@@ -1,0 +1,76 @@
+//! `pinhole token`
+
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, ensure};
+use pinhole::wire::Name;
+use pinhole::{Error, MAX_TOKEN};
+use serde_json::{Map, Value};
+
+use super::output;
+use super::settings::{self, Flags};
+
+#[derive(clap::Args)]
+#[command(args = settings::flags_for(&["token_secret_file"]))]
+pub struct Token {
+    /// The room that it lets into; only a token with the claim `codes` can do without
+    #[arg(long)]
+    room: Option<String>,
+    /// The member's name
+    #[arg(long, visible_alias = "sub")]
+    name: String,
+    /// For how long it lets in, such as 90s, 15m, 1h or 7d
+    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = lifetime)]
+    ttl: Duration,
+    /// A further claim; may be repeated
+    #[arg(long, value_name = "KEY=JSON", value_parser = claim)]
+    claim: Vec<(String, Value)>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+impl Token {
+    pub fn run(self) -> anyhow::Result<()> {
+        let mut claims = Map::new();
+        Name::new(&self.name).map_err(Error::MemberName)?;
+        claims.insert("sub".into(), self.name.into());
+        if let Some(room) = self.room {
+            Name::new(&room).map_err(Error::RoomName)?;
+            claims.insert("room".into(), room.into());
+        }
+        let now = SystemTime::UNIX_EPOCH.elapsed().context("the clock is before 1970; set it")?;
+        let expires = u32::try_from(now.saturating_add(self.ttl).as_secs()).ok();
+        let expires = expires.context("--ttl reaches past the year 2106; shorten it")?;
+        claims.insert("iat".into(), now.as_secs().into());
+        claims.insert("exp".into(), expires.into());
+        for (key, value) in self.claim {
+            ensure!(!claims.contains_key(&key), "the claim {key:?} is given twice; keep one");
+            claims.insert(key, value);
+        }
+        ensure!(
+            claims.contains_key("room") || claims.contains_key("codes"),
+            "the token lets into no room; pass --room"
+        );
+
+        let secret = self.flags.load(&mut settings::warn)?.signing_secret(&mut settings::warn)?;
+        let token = pinhole::crypto::mint(&secret, &claims.into());
+        ensure!(token.len() <= MAX_TOKEN, Error::TokenTooLong(token.len()));
+        output(token + "\n")
+    }
+}
+
+/// A bare number is seconds, as in a JWT.
+fn lifetime(text: &str) -> Result<Duration, &'static str> {
+    let read = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
+    let read = read.ok().filter(|ttl| ttl.as_secs() > 0);
+    read.ok_or("write a time of at least a second, such as 90s, 15m, 1h or 7d")
+}
+
+fn claim(text: &str) -> Result<(String, Value), &'static str> {
+    match text.split_once('=').map(|(key, json)| (key.trim(), serde_json::from_str(json))) {
+        None | Some(("", _)) => Err("write it as KEY=JSON, such as level=7"),
+        Some(("sub" | "room" | "iat" | "exp", _)) => Err("--name, --room and --ttl set that claim"),
+        Some((_, Err(_))) => Err(r#"the value is not JSON; quote text, as in 'team="red"'"#),
+        Some((key, Ok(value))) => Ok((key.into(), value)),
+    }
+}
