@@ -1,6 +1,6 @@
 //! What the server logs, and that nothing waits for the log.
 
-use std::io::{PipeReader, pipe};
+use std::io::{BufRead, BufReader, PipeReader, pipe};
 use std::net::TcpListener;
 
 use pinhole::Client;
@@ -11,11 +11,17 @@ use crate::support::*;
 
 const SLY: &str = "x\" member=root \u{2028}\u{202e}\u{61c}\\";
 
+/// Each unknown variable earns a warning.
+fn wordy_operator() -> Operator {
+    let mut operator = Operator::new();
+    (0..6000).for_each(|n| operator.export(&format!("PINHOLE_{n}"), "1"));
+    operator
+}
+
 /// A server that has had more to log than the pipe and its queue hold, and two members who have
 /// joined since and whose messages it relays.
 fn flooded_server(keep: fn(PipeReader) -> Option<PipeReader>) -> (Pinhole, Option<PipeReader>) {
-    let mut operator = Operator::new();
-    (0..6000).for_each(|n| operator.export(&format!("PINHOLE_{n}"), "1"));
+    let operator = wordy_operator();
     // The log cannot tell the port. No other test binds this address.
     let address = TcpListener::bind("127.0.0.9:0").unwrap().local_addr().unwrap().to_string();
     let (reader, writer) = pipe().unwrap();
@@ -43,6 +49,15 @@ fn once_standard_error_is_read_again_the_log_says_how_many_lines_were_lost() {
     let confession = next_with(&lines(reader.unwrap()), "log lines were lost");
     let lost: usize = confession.split("lines=").nth(1).unwrap().parse().unwrap();
     assert!((1000..2000).contains(&lost), "{confession}");
+}
+
+#[test]
+fn the_last_error_gets_past_a_full_queue() {
+    let (operator, (reader, writer)) = (wordy_operator(), pipe().unwrap());
+    let _server = Pinhole::spawn(&mut operator.command("serve --shards 0"), writer.into());
+    // Reading a byte at a time is slower than the server logs.
+    let log = BufReader::with_capacity(1, reader).lines();
+    assert_holds(&log.last().unwrap().unwrap(), &["error: --shards"]);
 }
 
 #[test]

@@ -123,9 +123,7 @@ pub fn assert_token_refused(joined: Result<Client, Error>) {
 }
 
 pub fn assert_relayed(from: &Client, to: &Client) {
-    wait_until("they know each other", || {
-        from.members().iter().any(|it| Some(it.id) == to.id().into())
-    });
+    wait_until("they know each other", || from.members().iter().any(|it| Some(it.id) == to.id()));
     from.broadcast(b"still here").unwrap();
     assert_eq!(next_message(to), b"still here");
 }
