@@ -70,6 +70,14 @@ reasons! {
     UnknownSender = "unknown_sender",
     /// The game did not take its events, and the oldest message made way.
     InboxFull = "inbox_full",
+    /// An unreliable message of which a fragment did not come in time.
+    Incomplete = "incomplete",
+    /// A parcel that was not sealed with this member's secret.
+    Undecryptable = "undecryptable",
+    /// For reliable channels that have been reset, or are those of an earlier run of a game.
+    StaleChannels = "stale_channels",
+    /// It broke the rules of the reliable channels, which were reset.
+    BrokenChannels = "broken_channels",
 }
 
 impl From<Malformed> for Dropped {

@@ -71,7 +71,10 @@ pub use peer::{
     Transport, Via,
 };
 #[doc(inline)]
-pub use wire::{DEFAULT_PORT, Limit, MAX_MESSAGE, MAX_TOKEN, MemberId, NameError, RelayReason};
+pub use wire::{
+    DEFAULT_PORT, Limit, MAX_MESSAGE, MAX_RELIABLE_MESSAGE, MAX_TOKEN, MAX_UNSPLIT_MESSAGE,
+    MemberId, NameError, RelayReason,
+};
 
 /// Compiles the README's game loop.
 #[cfg(doctest)]

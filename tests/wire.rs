@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::net::SocketAddr;
 
-use pinhole::crypto::{Initiator, KeyPair, PathKeys, Random, Responder, Sealer};
+use pinhole::crypto::{Initiator, KeyPair, PathKeys, Random, Responder, RoomKey, Sealer};
 use pinhole::wire::*;
 
 fn address(text: &str) -> SocketAddr {
@@ -23,6 +23,7 @@ fn join() -> Join {
         rtt_ms: 40,
         offered: vec![address("192.168.1.2:5000")],
         claim: Some(Claim { ticket: vec![0x77; 4], live: true }),
+        secret_check: None,
         unnamed: false,
         token: Some(b"a.b.c"[..].into()),
     }
@@ -90,7 +91,7 @@ fn probe() -> Probe {
 
 /// Calls `each` with one frame of every type.
 fn sample_frames(mut each: impl FnMut(&str, Frame<'_>)) {
-    let parcel = &Parcel { number: 300, message: b"hi" }.encode();
+    let parcel = &Parcel { number: 300, class: Class::Message, body: b"hi" }.encode();
     each("padding", Frame::Padding(3));
     each("ping", Frame::Ping(7));
     each("pong", Frame::Pong(7));
@@ -160,6 +161,22 @@ fn vectors() -> String {
         "direct_a_to_b",
         &Sealer::new(path.key, 0).datagram(Kind::Direct, path.id, &[Frame::Probe(probe())]),
     );
+
+    let body = &Fragment { index: 1, last: 1, bytes: b"hi" }.encode();
+    line("fragment", &Parcel { number: 301, class: Class::Fragment, body }.encode());
+    let [a, b] =
+        [(a, 3), (b, 4)].map(|(id, key)| Party { id, path_key: *KeyPair::new([key; 32]).public() });
+    let packet = b"\0\0\0\0\x0a\x02\x06\x07\0\0\x02hi";
+    let body = &Segment { pair: Segment::pair_of(&a, &b), epoch: 0, receipt: 0, packet }.encode();
+    let segment = Parcel { number: 0, class: Class::Segment, body };
+    line("segment", &segment.encode());
+    let room = RoomKey::derive("open sesame", Some("lobby"));
+    line("secret_check", &room.check());
+    let seal = |parcel: Parcel<'_>, to| {
+        Parcel { body: &room.of(&a).seal(parcel.lead(), to, parcel.body), ..parcel }.encode()
+    };
+    line("sealed_message", &seal(Parcel { number: 300, class: Class::Message, body: b"hi" }, None));
+    line("sealed_segment", &seal(segment, Some(&b)));
     text
 }
 
@@ -177,10 +194,12 @@ fn everything_reads_back_as_it_was_written() {
     sample_frames(|_, frame| assert_eq!(frames(&frame.encode()).collect::<Vec<_>>(), [Ok(frame)]));
     assert_eq!(records(&update_bytes()).collect::<Vec<_>>(), update().map(Ok));
     assert_eq!(Join::decode(&join().encode()), Ok(join()));
+    let with_secret = Join { secret_check: Some([5; 16]), ..join() };
+    assert_eq!(Join::decode(&with_secret.encode()), Ok(with_secret));
     assert_eq!(Report::decode(&report().encode()), Ok(report()));
     assert_eq!(Status::decode(&status().encode()), Ok(status()));
     for number in (0..54).map(|bits| (1 << bits) - 1) {
-        let parcel = Parcel { number, message: b"x" };
+        let parcel = Parcel { number, class: Class::Message, body: b"x" };
         assert_eq!(Parcel::decode(&parcel.encode()), Ok(Some(parcel)));
     }
 }
@@ -193,7 +212,7 @@ fn what_later_versions_may_add_is_skipped_unless_it_is_critical() {
     assert_eq!(frames(&plaintext).collect::<Vec<_>>(), [Ok(Frame::Padding(3)), Ok(Frame::Ping(7))]);
     assert_eq!(records(&[item(30, b"new"), update_bytes()].concat()).count(), 4);
     assert_eq!(Report::decode(&[report().encode(), vec![1, 2]].concat()), Ok(report()));
-    assert_eq!(Parcel::decode(&[1, 2, 3]), Ok(None));
+    assert_eq!(Parcel::decode(&[3, 2, 1]), Ok(None));
     assert_eq!(Join::decode(&[join().encode(), item(15, b"new")].concat()), Ok(join()));
     assert!(Join::decode(&[join().encode(), item(31, b"new")].concat()).is_err());
 }
@@ -224,6 +243,7 @@ fn mutated_input_is_read_or_refused_and_never_panics() {
         refused += frames(&bytes).filter(Result::is_err).count()
             + records(&bytes).filter(Result::is_err).count();
         let _ = (Join::decode(&bytes), Report::decode(&bytes), Parcel::decode(&bytes));
+        let _ = (Fragment::decode(&bytes), Segment::decode(&bytes));
         let _ =
             (Handshake::decode(&bytes), Header::decode(&bytes), hello_of_another_version(&bytes));
     }

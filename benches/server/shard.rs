@@ -10,7 +10,7 @@ use pinhole::crypto::{LinkKeys, Random, Sealer, SecretKey};
 use pinhole::handoff::{Command, Endpoint, NewLink};
 use pinhole::relay::Shard;
 use pinhole::server::Limits;
-use pinhole::wire::{Frame, Kind, LinkId, Parcel, Seat};
+use pinhole::wire::{Class, Frame, Kind, LinkId, Parcel, Seat};
 
 const MEMBERS: usize = 1024;
 const MESSAGE: [u8; 100] = [7; 100];
@@ -67,7 +67,7 @@ pub fn batches(criterion: &mut Criterion) {
         for room_size in [2, 8, 32] {
             let (mut shard, mut senders) = populate(MEMBERS, room_size);
             let (deliveries, mut uptime) = ((MEMBERS * (room_size - 1)) as u64, Duration::ZERO);
-            let parcel = &Parcel { number: 5000, message: &MESSAGE }.encode();
+            let parcel = &Parcel { number: 5000, class: Class::Message, body: &MESSAGE }.encode();
             let mut round = || {
                 let upload = |sender: &mut Sender| {
                     let frame = Frame::Broadcast { table: 0, parcel };

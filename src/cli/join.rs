@@ -1,22 +1,17 @@
 //! `pinhole join`
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, bail};
-use pinhole::{Client, Error, Event, MAX_MESSAGE, Options, ServerKey, Ticket};
+use pinhole::{Client, Error, Event, MemberId, Options, ServerKey, Ticket};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::Network;
 use super::print::Printer;
-
-/// Piped input is sent at 2,000 lines a second, after a first burst, because messages are
-/// unreliable and a file sent at once would overflow every buffer on the way.
-const PER_LINE: Duration = Duration::from_micros(500);
-const BURST: Duration = Duration::from_millis(25);
+use super::{Network, lines};
 
 /// Soon enough for Ctrl-C to feel immediate.
 const SIGNAL_CHECK: Duration = Duration::from_millis(100);
@@ -47,11 +42,27 @@ pub struct Join {
     /// Use only the relay, and reveal your address to no other member
     #[arg(long)]
     relay_only: bool,
+    /// Deliver every line, of up to 1 MiB, in order, or fail
+    #[arg(long)]
+    reliable: bool,
+    /// Encrypt messages from end to end with a secret that all members share; the variable keeps it out of `ps`
+    #[arg(
+        long,
+        value_name = "TEXT",
+        env = "PINHOLE_SECRET",
+        hide_env_values = true,
+        allow_hyphen_values = true
+    )]
+    secret: Option<String>,
 }
 
 impl Join {
     pub fn run(self) -> anyhow::Result<()> {
         let mut options = Options::room(self.room).relay_only(self.relay_only);
+        options = options.reliable_backlog(lines::BACKLOG);
+        if let Some(secret) = self.secret {
+            options = options.secret(secret);
+        }
         if let Some(name) = self.name {
             options = options.name(name);
         }
@@ -77,14 +88,22 @@ impl Join {
         // The thread may stay blocked on its input, so its outcome comes by a channel.
         let (sender, (tell, input_outcome)) = (client.clone(), mpsc::channel());
         std::thread::spawn(move || {
-            let _ = tell.send(broadcast_lines(&sender, io::stdin().lock()));
+            let broadcast =
+                if self.reliable { lines::broadcast_reliably } else { lines::broadcast };
+            let _ = tell.send(broadcast(&sender, io::stdin().lock()));
             sender.leave();
         });
 
         let mut printer = Printer::new(self.json);
         let mut output_outcome = Ok(());
+        let mut missed = None;
         loop {
-            match client.wait(SIGNAL_CHECK) {
+            let event = client.wait(SIGNAL_CHECK);
+            let loser = event.as_ref().and_then(who_missed_lines);
+            missed =
+                missed.or(loser.map(|id| printer.name(id).map_or(id.to_string(), str::to_owned)));
+            match event {
+                Some(Event::Closed { error: Some(Error::Undelivered(_)), .. }) => break,
                 Some(Event::Closed { error: Some(error), .. }) => return Err(error.into()),
                 Some(Event::Closed { .. }) => break,
                 Some(Event::Ticket { ticket, .. }) => {
@@ -102,6 +121,9 @@ impl Join {
                 client.leave();
             }
         }
+        if let Some(name) = missed {
+            bail!("{name:?} may not have got every line; send them again when it is back");
+        }
         match output_outcome {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
                 Err(error).context("cannot write to standard output")
@@ -111,29 +133,13 @@ impl Join {
     }
 }
 
-fn broadcast_lines(client: &Client, mut input: impl BufRead) -> anyhow::Result<()> {
-    let mut paid_at = Instant::now();
-    for number in 1_u64.. {
-        let mut line = Vec::new();
-        let mut bounded = input.by_ref().take((MAX_MESSAGE + "\r\n".len()) as u64);
-        if bounded.read_until(b'\n', &mut line).context("cannot read standard input")? == 0 {
-            break;
-        }
-        let line = line.strip_suffix(b"\n").unwrap_or(&line);
-        match client.broadcast(line.strip_suffix(b"\r").unwrap_or(line)) {
-            Err(Error::MessageTooLong(_)) => {
-                bail!(
-                    "line {number} is too long; a message holds at most {MAX_MESSAGE} bytes, so split it"
-                )
-            }
-            Err(Error::NotInRoom) => break,
-            sent => sent?,
-        }
-        let now = Instant::now();
-        paid_at = paid_at.max(now) + PER_LINE;
-        std::thread::sleep((paid_at - now).saturating_sub(BURST));
+fn who_missed_lines(event: &Event) -> Option<MemberId> {
+    match *event {
+        Event::MemberLeft { id, unacknowledged: 1.., .. }
+        | Event::ChannelsReset { with: id, unacknowledged: 1.., .. }
+        | Event::Closed { error: Some(Error::Undelivered(id)), .. } => Some(id),
+        _ => None,
     }
-    Ok(())
 }
 
 /// `None` if there is no such file, or only an empty one.

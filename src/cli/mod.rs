@@ -9,6 +9,7 @@ mod escape;
 mod join;
 #[cfg(all(feature = "server", target_os = "linux"))]
 mod key;
+mod lines;
 #[cfg(all(feature = "server", target_os = "linux"))]
 mod log;
 mod print;

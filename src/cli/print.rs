@@ -17,6 +17,11 @@ impl Printer {
         Printer { json, names: HashMap::new(), vias: HashMap::new() }
     }
 
+    /// The name of a member who is in the room, as far as the events printed have told.
+    pub fn name(&self, id: MemberId) -> Option<&str> {
+        self.names.get(&id).map(String::as_str)
+    }
+
     /// Prints one line and flushes it.
     pub fn print(&mut self, event: &Event) -> io::Result<()> {
         match event {
@@ -51,13 +56,19 @@ impl Printer {
                 "address": path.address,
                 "reason": path.reason.map(|reason| reason.as_str()),
             }),
-            Event::Message { from, via, data, .. } => {
+            Event::ChannelsReset { with, .. } => {
+                json!({"event": "channels_reset", "with": self.names[with]})
+            }
+            Event::Message { from, via, channel, data, .. } => {
                 let mut message = json!({
                     "event": "message",
                     "from": self.names[from],
                     "via": via.to_string(),
                     "text": String::from_utf8_lossy(data),
                 });
+                if let Some(channel) = channel {
+                    message["channel"] = (*channel).into();
+                }
                 if str::from_utf8(data).is_err() {
                     message["hex"] = hex::encode(data).into();
                 }
@@ -86,6 +97,9 @@ impl Printer {
                 format!("<{}> [{via}] {}", self.names[from], String::from_utf8_lossy(data))
             }
             Event::Limited { limit, .. } => format!("* the server drops messages: {limit}"),
+            Event::ChannelsReset { with, .. } => {
+                format!("* reliable lines to and from {} start afresh", self.names[with])
+            }
             Event::ServerLost => "* the server does not answer; only direct paths deliver".into(),
             Event::ServerReached { transport: Transport::Udp, .. } => {
                 "* the server answers by UDP".into()

@@ -4,51 +4,74 @@ use std::collections::VecDeque;
 
 use crate::Event;
 
-/// Messages that may wait: at most 36 MiB, and half a minute of a busy room of 16 at 60 Hz.
+/// Unreliable messages that may wait: half a minute of a busy room of 16 at 60 Hz.
 const MAX_MESSAGES: usize = 1 << 15;
+const MAX_BYTES: usize = 36 << 20;
 
 /// Other events that may wait. None can be dropped, so past this the client closes.
 const MAX_NEWS: usize = 1 << 16;
 
 /// What became of an event.
 pub(super) enum Pushed {
-    Kept,
-    /// The oldest message made way, because a game has most use for the newest.
-    DisplacedMessage,
+    /// This many of the oldest unreliable messages made way: a game has most use for the newest.
+    Kept {
+        displaced: u64,
+    },
     Overflowing,
 }
 
-/// Two queues, merged by order of arrival, so that messages can be dropped from between the rest.
+/// Two queues, merged by order of arrival, so that unreliable messages can be dropped from between
+/// the rest. The member bounds the reliable ones, by pushing back on their senders.
 #[derive(Default)]
 pub(super) struct Inbox {
     messages: VecDeque<(u64, Event)>,
-    news: VecDeque<(u64, Event)>,
+    message_bytes: usize,
+    rest: VecDeque<(u64, Event)>,
+    /// How many of the rest are not messages.
+    news: usize,
     arrivals: u64,
 }
 
 impl Inbox {
     pub fn push(&mut self, event: Event) -> Pushed {
         self.arrivals += 1;
-        let is_message = matches!(event, Event::Message { .. });
-        let queue = if is_message { &mut self.messages } else { &mut self.news };
-        queue.push_back((self.arrivals, event));
-        if self.messages.len() > MAX_MESSAGES {
-            self.messages.pop_front();
-            Pushed::DisplacedMessage
-        } else if self.news.len() > MAX_NEWS {
-            Pushed::Overflowing
+        if let Event::Message { channel: None, data, .. } = &event {
+            self.message_bytes += data.len();
+            self.messages.push_back((self.arrivals, event));
         } else {
-            Pushed::Kept
+            self.news += usize::from(is_news(&event));
+            self.rest.push_back((self.arrivals, event));
         }
+        let mut displaced = 0;
+        while self.messages.len() > MAX_MESSAGES || self.message_bytes > MAX_BYTES {
+            self.pop_message();
+            displaced += 1;
+        }
+        if self.news > MAX_NEWS { Pushed::Overflowing } else { Pushed::Kept { displaced } }
     }
 
     pub fn pop(&mut self) -> Option<Event> {
         let arrival =
             |queue: &VecDeque<(u64, Event)>| queue.front().map_or(u64::MAX, |first| first.0);
-        let message_first = arrival(&self.messages) < arrival(&self.news);
-        let queue = if message_first { &mut self.messages } else { &mut self.news };
-        queue.pop_front().map(|(_, event)| event)
+        if arrival(&self.messages) < arrival(&self.rest) {
+            return self.pop_message();
+        }
+        let (_, event) = self.rest.pop_front()?;
+        self.news -= usize::from(is_news(&event));
+        Some(event)
     }
+
+    fn pop_message(&mut self) -> Option<Event> {
+        let (_, event) = self.messages.pop_front()?;
+        if let Event::Message { data, .. } = &event {
+            self.message_bytes -= data.len();
+        }
+        Some(event)
+    }
+}
+
+fn is_news(event: &Event) -> bool {
+    !matches!(event, Event::Message { .. })
 }
 
 #[cfg(test)]
@@ -57,7 +80,28 @@ mod tests {
     use crate::{MemberId, Via};
 
     fn message(number: usize) -> Event {
-        Event::Message { from: MemberId(1), via: Via::Relay, data: number.to_be_bytes().into() }
+        Event::Message {
+            from: MemberId(1),
+            via: Via::Relay,
+            channel: None,
+            data: number.to_be_bytes().into(),
+        }
+    }
+
+    #[test]
+    fn long_messages_are_bounded_in_bytes_and_reliable_ones_are_never_dropped() {
+        let message = |channel, len| Event::Message {
+            from: MemberId(1),
+            via: Via::Relay,
+            channel,
+            data: vec![0; len],
+        };
+        let mut inbox = Inbox::default();
+        for _ in 0..=MAX_NEWS {
+            assert!(matches!(inbox.push(message(Some(0), 0)), Pushed::Kept { displaced: 0 }));
+        }
+        (0..5000).for_each(|_| _ = inbox.push(message(None, 8192)));
+        assert_eq!(std::iter::from_fn(|| inbox.pop()).count(), MAX_NEWS + 1 + MAX_BYTES / 8192);
     }
 
     #[test]
@@ -67,7 +111,7 @@ mod tests {
         inbox.push(Event::ServerLost);
         (1..MAX_MESSAGES).for_each(|number| _ = inbox.push(message(number)));
         inbox.push(Event::Closed { error: None });
-        assert!(matches!(inbox.push(message(MAX_MESSAGES)), Pushed::DisplacedMessage));
+        assert!(matches!(inbox.push(message(MAX_MESSAGES)), Pushed::Kept { displaced: 1 }));
 
         let events: Vec<_> = std::iter::from_fn(|| inbox.pop()).collect();
         assert_eq!(events.len(), MAX_MESSAGES + 2);

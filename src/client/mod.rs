@@ -21,10 +21,12 @@ use crate::{Error, Event, Member, MemberId, MemberInfo, Options};
 /// A member of a room, with its own socket and network thread.
 ///
 /// The thread keeps the link and the direct paths alive, so a game may stop polling, to load a
-/// scene say. Meanwhile up to 32,768 messages wait, and beyond that the oldest are dropped.
+/// scene say. Meanwhile up to 32,768 unreliable messages or 36 MiB wait, and beyond that the oldest
+/// are dropped. Reliable ones are never dropped: beyond 4 MiB their senders have to wait.
 ///
 /// All methods take `&self`, so threads can share a client. Dropping it leaves the room and waits
-/// until the server knows: about two round trips, and at most 1.5 s.
+/// until the server knows: about two round trips, and at most 1.5 s, or 3.5 s if reliable messages
+/// are under way.
 pub struct Client {
     network: Arc<Network>,
     thread: Option<JoinHandle<()>>,
@@ -82,16 +84,50 @@ impl Client {
         self.network.act(|member, now| member.send(now, to, message))
     }
 
+    /// Sends a reliable message to every other member, as [`send_reliable`](Self::send_reliable) does.
+    pub fn broadcast_reliable(&self, channel: u8, message: &[u8]) -> Result<(), Error> {
+        self.network.act(|member, now| member.broadcast_reliable(now, channel, message))
+    }
+
+    /// Sends a message of up to [`MAX_RELIABLE_MESSAGE`](crate::MAX_RELIABLE_MESSAGE) bytes to one
+    /// member or several. Each gets it once, after all earlier ones on this channel. Those who have
+    /// left are skipped.
+    ///
+    /// It never waits. If one of them is too far behind, nobody is sent anything, and
+    /// [`Error::Backlog`] names it.
+    pub fn send_reliable(&self, to: &[MemberId], channel: u8, message: &[u8]) -> Result<(), Error> {
+        self.network.act(|member, now| member.send_reliable(now, to, channel, message))
+    }
+
+    /// Waits until this member would cause no [`Error::Backlog`], and says whether that came in time.
+    pub fn wait_for_space(&self, id: MemberId, timeout: Duration) -> bool {
+        self.wait_until(timeout, |state| state.closed.is_some() || state.member.has_space_for(id))
+    }
+
+    /// Waits until the members in the room have acknowledged every reliable message, and says
+    /// whether they have. [`Event::MemberLeft`] and [`Event::ChannelsReset`] tell of any that never
+    /// will be. After [`Event::Closed`] it never waits.
+    pub fn flush(&self, timeout: Duration) -> bool {
+        self.wait_until(timeout, |state| state.member.debtor().is_none())
+    }
+
+    fn wait_until(&self, timeout: Duration, holds: impl Fn(&network::State) -> bool) -> bool {
+        let mut state = self.network.lock();
+        let not_yet = |state: &mut network::State| !holds(state) && state.closed.is_none();
+        self.network.acted.wait_while_for(&mut state, not_yet, timeout);
+        holds(&state)
+    }
+
     /// The next event, without waiting.
     pub fn poll(&self) -> Option<Event> {
-        self.network.lock().inbox.pop()
+        self.network.lock().take_event()
     }
 
     /// The next event, waiting for it this long at most. After [`Event::Closed`] it never waits.
     pub fn wait(&self, timeout: Duration) -> Option<Event> {
         let (mut state, mut event) = (self.network.lock(), None);
         let still_nothing = |state: &mut network::State| {
-            event = state.inbox.pop();
+            event = state.take_event();
             event.is_none() && state.closed.is_none()
         };
         self.network.arrived.wait_while_for(&mut state, still_nothing, timeout);
@@ -118,7 +154,8 @@ impl Client {
         self.network.lock().member.drops()
     }
 
-    /// Starts to leave, without waiting. [`Event::Closed`] follows.
+    /// Starts to leave, without waiting. [`Event::Closed`] follows. Reliable messages get 2 s to
+    /// arrive; [`flush`](Self::flush) first to give them longer.
     pub fn leave(&self) {
         self.network.act(Member::leave);
     }

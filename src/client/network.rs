@@ -19,24 +19,46 @@ const ADDRESS_CHECK: Duration = Duration::from_secs(1);
 
 pub(super) struct State {
     pub member: Member,
-    pub inbox: Inbox,
     /// Set with the last event, to what that event says.
     pub closed: Option<Option<Error>>,
+    inbox: Inbox,
     wires: Wires,
     /// When the network thread will wake by itself.
     wakes_at: Option<Instant>,
+}
+
+impl State {
+    /// The next event for the game. Taking a reliable message makes room for another.
+    pub fn take_event(&mut self) -> Option<Event> {
+        let event = self.inbox.pop()?;
+        self.member.taken(&event);
+        if matches!(event, Event::Message { channel: Some(_), .. }) {
+            self.wake_if_due_sooner();
+        }
+        Some(event)
+    }
+
+    fn wake_if_due_sooner(&mut self) {
+        let deadline = self.member.deadline();
+        if deadline < self.wakes_at {
+            self.wakes_at = deadline;
+            self.wires.wake();
+        }
+    }
 }
 
 pub(super) struct Network {
     state: Mutex<State>,
     /// Signalled when events arrive.
     pub arrived: Condvar,
+    /// Signalled when the member has done anything, such as take a receipt.
+    pub acted: Condvar,
 }
 
 impl Network {
     pub fn new(wires: Wires, member: Member) -> Network {
         let state = State { member, inbox: Inbox::default(), closed: None, wires, wakes_at: None };
-        Network { state: Mutex::new(state), arrived: Condvar::new() }
+        Network { state: Mutex::new(state), arrived: Condvar::new(), acted: Condvar::new() }
     }
 
     pub fn lock(&self) -> MutexGuard<'_, State> {
@@ -48,10 +70,7 @@ impl Network {
         let (mut state, now) = (self.lock(), Instant::now());
         let result = action(&mut state.member, now);
         self.drain(now, &mut state);
-        if state.member.deadline() < state.wakes_at {
-            state.wakes_at = state.member.deadline();
-            state.wires.wake();
-        }
+        state.wake_if_due_sooner();
         result
     }
 
@@ -62,7 +81,7 @@ impl Network {
                 let failed = state.wires.send(now, transmit).is_err();
                 state.member.count_drops(Dropped::SendFailed, failed.into());
             }
-            let Some(mut event) = state.member.poll_event() else { return };
+            let Some(mut event) = state.member.next_event() else { break };
             if let Event::Closed { error } = &mut event {
                 if let (Some(Error::NoAnswer(_)), Some(cause)) =
                     (&error, state.wires.websocket_failure())
@@ -72,12 +91,14 @@ impl Network {
                 state.closed = Some(error.clone());
             }
             match state.inbox.push(event) {
-                Pushed::Kept => {}
-                Pushed::DisplacedMessage => state.member.count_drops(Dropped::InboxFull, 1),
+                Pushed::Kept { displaced } => {
+                    state.member.count_drops(Dropped::InboxFull, displaced)
+                }
                 Pushed::Overflowing => state.member.abort(now, Error::NotPolled),
             }
             self.arrived.notify_all();
         }
+        self.acted.notify_all();
     }
 
     /// Runs until the member has closed. Whatever goes wrong, the game gets a last event.

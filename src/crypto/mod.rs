@@ -8,6 +8,7 @@ mod path;
 mod random;
 mod replay;
 mod seal;
+mod secret;
 #[cfg(feature = "server")]
 mod ticket;
 #[cfg(feature = "server")]
@@ -20,6 +21,7 @@ pub use path::{PathKey, PathKeys};
 pub use random::Random;
 pub use replay::ReplayWindow;
 pub use seal::{OpenError, Opened, Opener, Sealer, SecretKey};
+pub use secret::{ParcelKey, RoomKey};
 #[cfg(feature = "server")]
 pub use ticket::{Bearer, Place, TicketKey};
 #[cfg(feature = "server")]

@@ -14,14 +14,14 @@ impl SecretKey {
         SecretKey(bytes)
     }
 
-    fn expand(self) -> LessSafeKey {
+    pub(super) fn expand(self) -> LessSafeKey {
         LessSafeKey::new(UnboundKey::new(&AES_256_GCM, &self.0).expect("the key has 32 bytes"))
     }
 }
 
 /// The nonce of Noise's `AESGCM`: four zero bytes and the counter.
 #[inline]
-fn nonce(counter: u64) -> Nonce {
+pub(super) fn nonce(counter: u64) -> Nonce {
     let mut bytes = [0; 12];
     bytes[4..].copy_from_slice(&counter.to_be_bytes());
     Nonce::assume_unique_for_key(bytes)

@@ -3,7 +3,9 @@
 use std::net::SocketAddr;
 
 use super::ServerKey;
-use crate::wire::{CloseCode, MAX_MESSAGE, MAX_TOKEN, NameError, VERSION};
+use crate::wire::{
+    CloseCode, MAX_MESSAGE, MAX_RELIABLE_MESSAGE, MAX_TOKEN, MemberId, NameError, VERSION,
+};
 
 /// Why a call failed or a membership ended. Each message names the cause and the cure.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -104,6 +106,25 @@ pub enum Error {
     /// The message has this many bytes, which is too many.
     #[error("a message of {0} bytes is too long; split it into messages of at most {MAX_MESSAGE}")]
     MessageTooLong(usize),
+    /// The reliable message has this many bytes, which is too many.
+    #[error(
+        "a reliable message of {0} bytes is too long; split it into messages of at most {MAX_RELIABLE_MESSAGE}"
+    )]
+    ReliableMessageTooLong(usize),
+    /// This member has too much still to acknowledge. The message was sent to nobody.
+    #[error("member {0} is behind with reliable messages; try again later, or leave it out")]
+    Backlog(MemberId),
+    /// The game has left, and this member, for one, had not acknowledged all reliable messages.
+    #[error("member {0} may not have got every reliable message; wait for it before leaving")]
+    Undelivered(MemberId),
+    /// The room has another secret, or only one of the room and this member has any.
+    #[error(
+        "the secret is not this room's; use the same as its members, or none if they have none"
+    )]
+    WrongSecret,
+    /// The secret has no characters.
+    #[error("the room's secret is empty; give some text, or no secret at all")]
+    EmptySecret,
     /// The member has not joined yet, or has left.
     #[error("not in a room; send only after joining and before leaving")]
     NotInRoom,
@@ -129,6 +150,7 @@ impl Error {
             CloseCode::BANNED => Error::Banned,
             CloseCode::ADDRESS_LIMIT => Error::AddressLimit,
             CloseCode::OVER_BUDGET => Error::OverBudget,
+            CloseCode::WRONG_SECRET => Error::WrongSecret,
             CloseCode(code) => Error::Refused { code, text },
         }
     }

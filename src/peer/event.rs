@@ -39,6 +39,17 @@ pub enum Event {
         name: String,
         /// Why.
         reason: LeaveReason,
+        /// As in [`MemberInfo`]. If it is not 0, reliable messages may have been lost.
+        unacknowledged: usize,
+    },
+    /// The reliable channels with a member have started afresh, as a rule because its game has been
+    /// started again. Messages that were under way in either direction are lost.
+    #[non_exhaustive]
+    ChannelsReset {
+        /// The member.
+        with: MemberId,
+        /// As in [`MemberInfo`], just before.
+        unacknowledged: usize,
     },
     /// The way to a member: once when it joins, and whenever it changes between direct and relayed,
     /// or its address or the reason for relaying does.
@@ -56,6 +67,8 @@ pub enum Event {
         from: MemberId,
         /// How it came.
         via: Via,
+        /// Its channel if it is reliable, and `None` if not.
+        channel: Option<u8>,
         /// Its bytes.
         data: Vec<u8>,
     },
@@ -85,7 +98,7 @@ pub enum Event {
     /// The last event: the member has left, or could not join or stay.
     #[non_exhaustive]
     Closed {
-        /// `None` if the game asked to leave.
+        /// `None` if the game asked to leave, and every reliable message was acknowledged.
         error: Option<Error>,
     },
 }
@@ -190,4 +203,6 @@ pub struct MemberInfo {
     pub path: Path,
     /// How messages from it can arrive.
     pub incoming: Via,
+    /// The reliable messages to it that it has not acknowledged, in bytes, with 64 added for each.
+    pub unacknowledged: usize,
 }

@@ -4,6 +4,7 @@
 
 mod budget;
 mod candidates;
+mod channels;
 mod detour;
 mod dial;
 mod direct;
@@ -17,7 +18,9 @@ mod link;
 mod member;
 mod options;
 mod output;
+mod post;
 mod prober;
+mod reassembly;
 mod remote;
 mod reporter;
 mod retired;

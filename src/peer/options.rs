@@ -3,7 +3,10 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use super::channels::WINDOW;
 use super::{ServerKey, Ticket};
+use crate::crypto::RoomKey;
+use crate::wire::MAX_MESSAGE;
 
 /// Long enough for three round trips on a bad network, short enough for a person to wait.
 const DEFAULT_JOIN_TIMEOUT: Duration = Duration::from_secs(8);
@@ -27,6 +30,11 @@ pub struct Options {
     pub(crate) websocket: Option<String>,
     /// Whether the link may use UDP.
     pub(crate) udp: bool,
+    pub(crate) secret: Option<RoomKey>,
+    pub(crate) secret_is_empty: bool,
+    pub(crate) reliable_backlog: usize,
+    /// The longest unreliable message to send or take, up to `MAX_WIRE_MESSAGE`.
+    pub(crate) max_message: usize,
 }
 
 impl Options {
@@ -44,6 +52,10 @@ impl Options {
             server_keys: Vec::new(),
             websocket: None,
             udp: true,
+            secret: None,
+            secret_is_empty: false,
+            reliable_backlog: WINDOW,
+            max_message: MAX_MESSAGE,
         }
     }
 
@@ -56,6 +68,21 @@ impl Options {
     /// Sends and receives everything through the server, which tells nobody this member's address.
     pub fn relay_only(self, relay_only: bool) -> Options {
         Options { relay_only, ..self }
+    }
+
+    /// Encrypts all messages from end to end, with keys that the server never sees. Every member of
+    /// the room must give the same text. The server can try guesses, so make it long and random.
+    ///
+    /// This call takes a tenth of a second or so, on purpose. Clone the options to use it again.
+    pub fn secret(self, text: impl AsRef<str>) -> Options {
+        let secret = Some(RoomKey::derive(text.as_ref(), Some(&self.room)));
+        Options { secret, secret_is_empty: text.as_ref().is_empty(), ..self }
+    }
+
+    /// How many bytes of reliable messages one member may leave unacknowledged before sending to it
+    /// fails with [`Error::Backlog`](crate::Error::Backlog); 2 MiB unless set, and at most 1 GiB.
+    pub fn reliable_backlog(self, bytes: usize) -> Options {
+        Options { reliable_backlog: bytes.clamp(1, 1 << 30), ..self }
     }
 
     /// How long to try before giving up with [`Error::NoAnswer`](crate::Error::NoAnswer); 8 seconds

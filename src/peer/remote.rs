@@ -4,12 +4,12 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use super::candidates::Whereabouts;
+use super::channels::Ends;
 use super::direct::Direct;
 use super::output::Output;
 use super::{Event, MemberInfo, Path, Via};
-use crate::crypto::{KeyPair, ReplayWindow};
-use crate::drops::Dropped;
-use crate::wire::{Echo, MAX_MESSAGE, MemberId, Parcel, PathStatus, Profile, RelayReason};
+use crate::crypto::{KeyPair, ParcelKey, ReplayWindow};
+use crate::wire::{Echo, MemberId, Party, PathStatus, Profile, RelayReason};
 
 /// This member, as far as its paths are concerned.
 pub(super) struct Own {
@@ -18,6 +18,12 @@ pub(super) struct Own {
     pub relay_only: bool,
     pub whereabouts: Whereabouts,
     pub server_rtt: Duration,
+}
+
+impl Own {
+    pub fn party(&self) -> Party {
+        Party { id: self.id, path_key: *self.path_key.public() }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,6 +44,8 @@ pub(super) struct Remote {
     pub presence: Presence,
     /// `None` if either member is relay-only.
     pub direct: Option<Box<Direct>>,
+    /// Made for its first parcel, if the room has a secret.
+    pub parcel_key: Option<Box<ParcelKey>>,
     /// Its paths have nothing due before this.
     pub due: Option<Instant>,
     /// What the game was last told of the path to it.
@@ -46,25 +54,27 @@ pub(super) struct Remote {
 
 impl Remote {
     pub fn new(profile: Profile, direct: Option<Box<Direct>>, seen: ReplayWindow<64>) -> Remote {
-        Remote { profile, presence: Presence::Absent(None), direct, due: None, told: None, seen }
+        Remote {
+            profile,
+            presence: Presence::Absent(None),
+            direct,
+            parcel_key: None,
+            due: None,
+            told: None,
+            seen,
+        }
     }
 
-    /// Gives the game the message in a parcel, unless a copy has come before.
-    pub fn deliver(&mut self, via: Via, parcel: &[u8], out: &mut Output) {
-        match Parcel::decode(parcel) {
-            Ok(Some(parcel)) if parcel.message.len() > MAX_MESSAGE => {
-                out.drops.count(Dropped::Oversized)
-            }
-            Ok(Some(parcel)) if self.seen.accept(parcel.number) => {
-                out.emit(Event::Message {
-                    from: self.profile.id,
-                    via,
-                    data: parcel.message.into(),
-                });
-            }
-            Ok(Some(_)) => out.drops.count(Dropped::Duplicate),
-            Ok(None) => out.drops.count(Dropped::Unexpected),
-            Err(malformed) => out.drops.count(malformed.into()),
+    pub fn party(&self) -> Party {
+        Party { id: self.profile.id, path_key: self.profile.path_key }
+    }
+
+    pub fn ends(&self, own: &Own) -> Ends {
+        Ends {
+            own: own.party(),
+            theirs: self.party(),
+            rtt: self.path(own).rtt,
+            relayed_rtt: self.relayed_rtt(own),
         }
     }
 
@@ -77,7 +87,7 @@ impl Remote {
         own.server_rtt + Duration::from_millis(self.profile.rtt_ms.into())
     }
 
-    fn path(&self, own: &Own) -> Path {
+    pub fn path(&self, own: &Own) -> Path {
         let direct = self.direct.as_deref();
         let address = direct.and_then(|direct| direct.prober.address());
         let reason = || match direct {
@@ -121,36 +131,14 @@ impl Remote {
         }
     }
 
-    pub fn info(&self, own: &Own) -> MemberInfo {
+    pub fn info(&self, own: &Own, unacknowledged: usize) -> MemberInfo {
         let heard = self.echo().is_some_and(|echo| echo.counts);
         MemberInfo {
             id: self.profile.id,
             name: self.profile.name.as_str().to_owned(),
             path: self.path(own),
             incoming: if heard { Via::Direct } else { Via::Relay },
+            unacknowledged,
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::wire::{Name, Seat};
-
-    #[test]
-    fn a_message_past_the_limit_does_not_reach_the_game() {
-        let profile = Profile {
-            seat: Seat { slot: 0, generation: 1 },
-            id: MemberId(1),
-            path_key: [1; 32],
-            relay_only: true,
-            rtt_ms: 0,
-            name: Name::new("A").unwrap(),
-            candidates: Vec::new(),
-        };
-        let mut remote = Remote::new(profile, None, ReplayWindow::default());
-        let mut out = Output::new(([192, 0, 2, 1], 1).into());
-        remote.deliver(Via::Relay, &Parcel { number: 0, message: &[0; 1101] }.encode(), &mut out);
-        assert_eq!((out.events.len(), out.drops.get(Dropped::Oversized)), (0, 1));
     }
 }

@@ -13,6 +13,7 @@ const MEMBER: u8 = 1;
 const ROOM: u8 = 2;
 const TICKET: u8 = 3;
 const TOKEN: u8 = 4;
+const SECRET_CHECK: u8 = 16;
 
 /// A server that does not know a field from this type up must refuse the join. A field that
 /// restricts something (a room code, say) belongs there; one that only helps goes below.
@@ -55,6 +56,8 @@ pub struct Join {
     pub offered: Vec<SocketAddr>,
     /// The place that the member had before.
     pub claim: Option<Claim>,
+    /// The same for all who have the same room secret.
+    pub secret_check: Option<[u8; 16]>,
     /// The JWT from the game's backend.
     pub token: Option<Box<[u8]>>,
 }
@@ -72,6 +75,7 @@ impl Join {
             offered: Vec::new(),
             claim: None,
             token: None,
+            secret_check: None,
         }
     }
 
@@ -95,12 +99,16 @@ impl Join {
         if let Some(token) = &self.token {
             tlv::put(&mut out, TOKEN, |out| out.put_slice(token));
         }
+        if let Some(check) = &self.secret_check {
+            tlv::put(&mut out, SECRET_CHECK, |out| out.put_slice(check));
+        }
         out
     }
 
     /// Reads a request.
     pub fn decode(bytes: &[u8]) -> Result<Join, Malformed> {
         let (mut member, mut room, mut claim, mut token) = (None, None, None, None);
+        let mut secret_check = None;
         for field in tlv::items(bytes) {
             match field? {
                 (MEMBER, body) => member = Some(body),
@@ -110,6 +118,7 @@ impl Join {
                     claim = Some(Claim { live, ticket: take_short(&mut body)?.into() });
                 }
                 (TOKEN, body) => token = Some(body.into()),
+                (SECRET_CHECK, mut body) => secret_check = Some(take_array(&mut body)?),
                 (FIRST_CRITICAL.., _) => return Err(Malformed("join: it needs a newer server")),
                 _ => {}
             }
@@ -125,6 +134,7 @@ impl Join {
             name: Name::take(&mut member)?,
             offered: take_addresses(&mut member, MAX_OFFERED)?,
             claim,
+            secret_check,
             token,
         })
     }

@@ -30,7 +30,7 @@ pub use heard::{Echo, Heard, Token};
 pub use join::{Claim, Join, MAX_TOKEN};
 pub use limit::Limit;
 pub use name::{MAX_NAME, Name, NameError};
-pub use parcel::Parcel;
+pub use parcel::{Class, Fragment, Parcel, Party, Segment};
 pub use probe::Probe;
 pub use record::{MemberId, Profile, Record, Welcome, records};
 pub use report::Report;
@@ -50,8 +50,17 @@ pub const TAG_LEN: usize = 16;
 /// Bytes of frames that fit in one sealed datagram.
 pub const MAX_FRAMES: usize = MAX_DATAGRAM - HEADER_LEN - TAG_LEN;
 
-/// The longest unreliable message, in bytes. It always travels in one datagram.
-pub const MAX_MESSAGE: usize = 1100;
+/// The longest unreliable message, in bytes.
+pub const MAX_MESSAGE: usize = 8192;
+
+/// The longest unreliable message that always travels in one datagram, in bytes.
+pub const MAX_UNSPLIT_MESSAGE: usize = 1100;
+
+/// The longest that the wire allows, which leaves a tunnel room for its header.
+pub const MAX_WIRE_MESSAGE: usize = MAX_MESSAGE + 32;
+
+/// The longest reliable message, in bytes.
+pub const MAX_RELIABLE_MESSAGE: usize = 1 << 20;
 
 /// An X25519 public key.
 pub type PublicKey = [u8; 32];

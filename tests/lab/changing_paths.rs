@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use natlab::{Host, Lab, Nat};
-use pinhole::MAX_MESSAGE;
+use pinhole::MAX_UNSPLIT_MESSAGE;
 
 use crate::support::{
     Player, SHORT, Server, Stage, Via, assert_about, await_flow, await_flows, concurrently,
@@ -81,7 +81,7 @@ fn a_third_is_lost() {
 }
 
 fn full_size_is_dropped() {
-    path_degrades(MAX_MESSAGE, |lab, from, to| lab.drop_larger_than(from, to, 1_000));
+    path_degrades(MAX_UNSPLIT_MESSAGE, |lab, from, to| lab.drop_larger_than(from, to, 1_000));
 }
 
 fn path_degrades(line_bytes: usize, degrade: fn(&Lab, &Host, &Host)) {

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use natlab::Nat;
-use pinhole::MAX_MESSAGE;
+use pinhole::MAX_UNSPLIT_MESSAGE;
 
 use crate::support::{
     Player, Server, Stage, Via, assert_about, await_flow, await_flows, concurrently, longest_gap,
@@ -74,7 +74,7 @@ fn at_join(fault: &Fault, nat: Nat, usual: Via) {
     let mut players = stage.play(&server);
     let joined = players[0].timed_events("joined").next().unwrap().0;
     assert_about("joining", joined - start, secs(3));
-    players.iter_mut().for_each(|player| player.talk(MAX_MESSAGE));
+    players.iter_mut().for_each(|player| player.talk(MAX_UNSPLIT_MESSAGE));
     await_flows(players.each_mut(), Via::Relay);
     returns_to_udp(&stage, &server, fault, players, usual);
 }
@@ -83,8 +83,8 @@ fn in_mid_match(fault: &Fault, nat: Nat, usual: Via) {
     let stage = Stage::new([nat; 2]);
     let server = stage.serve();
     let [mut a, mut b] = stage.play(&server);
-    a.talk(MAX_MESSAGE);
-    b.talk(MAX_MESSAGE);
+    a.talk(MAX_UNSPLIT_MESSAGE);
+    b.talk(MAX_UNSPLIT_MESSAGE);
     await_flows([&mut a, &mut b], usual);
     assert_eq!(server.member("A", "transport"), "udp");
 
@@ -131,7 +131,7 @@ fn stalled_reader() {
         },
         |_, a| {
             a.process.resume();
-            a.talk(MAX_MESSAGE);
+            a.talk(MAX_UNSPLIT_MESSAGE);
         },
     );
 }
@@ -150,8 +150,8 @@ fn stream_stalls(stall: fn(&Stage<3>, &mut Player), recover: fn(&Stage<3>, &mut 
     let url = format!("ws://{}", server.address());
     let [mut a, mut b] = [a_host, b_host].map(|host| talking(host, &url, &[]));
     let mut c = talking(c_host, server.address(), &[]);
-    b.talk(MAX_MESSAGE);
-    c.talk(MAX_MESSAGE);
+    b.talk(MAX_UNSPLIT_MESSAGE);
+    c.talk(MAX_UNSPLIT_MESSAGE);
     await_flows([&mut a, &mut b, &mut c], Via::Relay);
     let drops = || server.get_json("/stats")["drops"]["stream_backlog"].as_u64().unwrap_or(0);
     let drops_before = drops();

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use natlab::{Host, Nat};
-use pinhole::MAX_MESSAGE;
+use pinhole::MAX_UNSPLIT_MESSAGE;
 
 use crate::support::{
     Nginx, Player, ROOM, Stage, Via, assert_about, await_flows, concurrently, secs, talking,
@@ -41,8 +41,8 @@ fn plays_through_the_proxy(nat: Nat, join: fn(&Host, &str, &str) -> Command) {
     let mut a = Player::start(a_host, trusting(&mut command, &nginx.authority()));
     assert_about("joining", start.elapsed(), secs(3));
     let mut b = talking(b_host, server.address(), &[]);
-    a.talk(MAX_MESSAGE);
-    b.talk(MAX_MESSAGE);
+    a.talk(MAX_UNSPLIT_MESSAGE);
+    b.talk(MAX_UNSPLIT_MESSAGE);
     await_flows([&mut a, &mut b], Via::Relay);
     assert_eq!(server.member("A", "transport"), "websocket");
     assert_eq!(server.member("A", "address"), format!("{}:0", proxy_host.ipv4()));

@@ -75,9 +75,9 @@ fn a_taken_name_a_full_room_and_a_long_line_are_one_clear_error_each() {
     wordy.printed("joined");
     assert!(join(&address(&server), "C", &[]).failure().contains("room is full"));
 
-    wordy.type_in(&[&[b'x'; 1100][..], b"\r\n", &[b'x'; 1101], b"\n"].concat());
-    assert!(wordy.failure().contains("line 2 is too long; a message holds at most 1100 bytes"));
-    assert_eq!(next_message(&witness).len(), 1100);
+    wordy.type_in(&[&[b'x'; 8192][..], b"\r\n", &[b'x'; 8193], b"\n"].concat());
+    assert!(wordy.failure().contains("line 2 is too long; a message holds at most 8192 bytes"));
+    assert_eq!(next_message(&witness).len(), 8192);
 }
 
 #[test]

@@ -16,6 +16,7 @@ mod join;
 mod logs;
 mod metrics;
 mod operator;
+mod reliable;
 mod reload;
 mod rooms;
 mod serve;

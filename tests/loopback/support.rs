@@ -101,7 +101,13 @@ pub struct Pinhole {
 
 impl Pinhole {
     pub fn start(arguments: &[&str]) -> Pinhole {
-        Pinhole::spawn(Command::new(env!("CARGO_BIN_EXE_pinhole")).args(arguments), Stdio::piped())
+        Pinhole::start_with(arguments, &[])
+    }
+
+    pub fn start_with(arguments: &[&str], variables: &[(&str, &str)]) -> Pinhole {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_pinhole"));
+        command.env_remove("PINHOLE_SECRET").envs(variables.iter().copied());
+        Pinhole::spawn(command.args(arguments), Stdio::piped())
     }
 
     /// Standard error is read only if it is `Stdio::piped()`.

@@ -1,6 +1,6 @@
 //! On a lossless network, every message arrives exactly once, and only where it should.
 
-use pinhole::{Error, MAX_MESSAGE, Options, Via};
+use pinhole::{Error, MAX_MESSAGE, MAX_UNSPLIT_MESSAGE, Options, Via};
 
 use crate::world::*;
 
@@ -135,8 +135,8 @@ fn the_longest_message_reaches_a_hundred_named_members_and_a_longer_one_is_refus
         .map(|n| world.join_at(site, &format!("{n:064}"), Options::room(ROOM).relay_only(true)))
         .collect();
     world.run(secs(1));
-    world.send(players[0], &players[2..], MAX_MESSAGE);
-    world.broadcast(players[1], MAX_MESSAGE);
+    world.send(players[0], &players[2..], MAX_UNSPLIT_MESSAGE);
+    world.broadcast(players[1], MAX_UNSPLIT_MESSAGE);
     world.run(secs(1));
     assert_eq!(world.assert_all_delivered(), 100 + 101);
     world.assert_none_astray();

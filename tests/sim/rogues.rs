@@ -84,8 +84,10 @@ fn a_member_speaks_only_under_its_own_name_and_only_in_its_own_room() {
     let mut rogue = world.rogue(ROOM, "rogue");
     let (own, seat_of_a) = (4, rogue.profiles().next().unwrap().seat);
     // The checks of every event fail on a message that comes under another's id.
-    let parcel =
-        |number| Parcel { number, message: &Player::message(own, number as usize, 20) }.encode();
+    let parcel = |number| {
+        Parcel { number, class: Class::Message, body: &Player::message(own, number as usize, 20) }
+            .encode()
+    };
     rogue.send(&mut world, &[Frame::Relayed { from: seat_of_a, parcel: &parcel(0) }]);
     (0..500).for_each(|_| rogue.send(&mut world, &[Frame::Padding(0)]));
     rogue.send_on(link_of_a, &mut world, &[Frame::Broadcast { table: 0, parcel: &parcel(1) }]);

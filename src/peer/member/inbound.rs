@@ -52,6 +52,7 @@ impl Member {
         if let Err(reason) = handled {
             self.out.drops.count(reason);
         }
+        self.send_segments(now);
         self.spread_news();
     }
 
@@ -83,7 +84,7 @@ impl Member {
         if !self.link.as_ref().is_some_and(|link| datagram.starts_with(&link.id.reset())) {
             return Err(Dropped::UnknownId);
         }
-        if self.leaving.is_some() {
+        if self.is_departing() {
             self.close(None);
         } else {
             self.dial_again(now, by);
@@ -149,6 +150,7 @@ impl Member {
     }
 
     fn handle_frame(&mut self, now: Instant, frame: Frame<'_>) -> Result<(), Dropped> {
+        let departing = self.is_departing();
         let Some(link) = &mut self.link else { return Ok(()) };
         match frame {
             Frame::Relayed { from, parcel } => {
@@ -175,7 +177,7 @@ impl Member {
                 let status = Status { loss: link.opener.loss(), paths: self.roster.statuses() };
                 link.send(now, &[Frame::Status(&status.encode())], &mut self.out);
             }
-            Frame::Close { .. } | Frame::Resume if self.leaving.is_some() => self.close(None),
+            Frame::Close { .. } | Frame::Resume if departing => self.close(None),
             Frame::Resume => {
                 link.watch.lose(now);
                 let way = link.watch.way;

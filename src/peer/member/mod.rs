@@ -1,40 +1,26 @@
-//! The member itself: joining, sending, leaving and its timers. `inbound` handles what arrives.
+//! The member itself: joining, and its timers.
 
 mod inbound;
+mod leaving;
+mod outbound;
 
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
+use self::leaving::Leaving;
 use super::candidates::{Whereabouts, offers};
 use super::dial::Dial;
 use super::link::Link;
 use super::output::Output;
+use super::post::Post;
 use super::remote::Own;
 use super::reporter::Reporter;
 use super::roster::Roster;
 use super::way::Ways;
 use super::{Error, Event, MemberInfo, Options, ServerKey, Ticket, Transmit, Transport};
-use crate::crypto::{KeyPair, Random};
+use crate::crypto::{KeyPair, Random, RoomKey};
 use crate::drops::Dropped;
-use crate::wire::{
-    Claim, CloseCode, Frame, Join, MAX_MESSAGE, MAX_TOKEN, MemberId, Name, Parcel, ROUTE_TABLES,
-    Report, Seats, canonical,
-};
-
-/// News of a leave must not overtake the last message, so it waits for the slowest path and this
-/// margin for jitter, up to a limit that a quitting game can bear.
-const SETTLE_MARGIN: Duration = Duration::from_millis(50);
-const MAX_SETTLE: Duration = Duration::from_millis(500);
-
-/// How long a leave is repeated before the server is left to notice by itself.
-const LEAVE_TIMEOUT: Duration = Duration::from_secs(1);
-
-const LEAVE: Frame<'_> = Frame::Close { code: CloseCode::LEFT, text: b"" };
-
-struct Leaving {
-    send_at: Instant,
-    give_up_at: Instant,
-}
+use crate::wire::{Claim, Frame, Join, MAX_TOKEN, MemberId, Name, Report, canonical};
 
 /// One member of a room, without sockets, threads or a clock.
 ///
@@ -59,7 +45,9 @@ pub struct Member {
     told: Option<Transport>,
     roster: Roster,
     reporter: Reporter,
-    next_message: u64,
+    /// What one member may leave unacknowledged.
+    backlog_limit: usize,
+    /// When the latest unreliable message was sent.
     last_message_at: Option<Instant>,
     leaving: Option<Leaving>,
     closed: bool,
@@ -88,6 +76,9 @@ impl Member {
         options: &Options,
         mut random: Random,
     ) -> Result<Member, Error> {
+        if options.secret_is_empty {
+            return Err(Error::EmptySecret);
+        }
         let ways = Ways::new(server.iter().copied().map(canonical), options.udp);
         let ways = ways.ok_or(Error::Address("the server has no address".into()))?;
         let name =
@@ -109,6 +100,7 @@ impl Member {
             rtt_ms: 0,
             offered: if options.relay_only { Vec::new() } else { offers(own) },
             claim: ticket.map(|ticket| Claim { ticket, live: false }),
+            secret_check: options.secret.as_ref().map(RoomKey::check),
         };
         // The welcome fills in the id and the observed address before any other member is known.
         let own = Own {
@@ -130,9 +122,9 @@ impl Member {
             put_off: false,
             link: None,
             told: Some(Transport::Udp),
-            roster: Roster::new(now, own, random.fork()),
+            roster: Roster::new(now, own, Post::new(now, options, random.bytes()), random.fork()),
             reporter: Reporter::new(now),
-            next_message: 0,
+            backlog_limit: options.reliable_backlog,
             last_message_at: None,
             leaving: None,
             closed: false,
@@ -179,83 +171,6 @@ impl Member {
         }
     }
 
-    /// Sends an unreliable message to every member known now.
-    pub fn broadcast(&mut self, now: Instant, message: &[u8]) -> Result<(), Error> {
-        self.send_parcel(now, None, message)
-    }
-
-    /// Sends an unreliable message to these members. Those who have left are skipped.
-    pub fn send(&mut self, now: Instant, to: &[MemberId], message: &[u8]) -> Result<(), Error> {
-        self.send_parcel(now, Some(to), message)
-    }
-
-    /// Step 6: directly to whoever hears this member, and once to the server for the rest.
-    fn send_parcel(
-        &mut self,
-        now: Instant,
-        to: Option<&[MemberId]>,
-        message: &[u8],
-    ) -> Result<(), Error> {
-        if message.len() > MAX_MESSAGE {
-            return Err(Error::MessageTooLong(message.len()));
-        }
-        let in_room = self.join_by.is_none() && self.leaving.is_none();
-        let link = self.link.as_mut().filter(|_| in_room).ok_or(Error::NotInRoom)?;
-        let parcel = &Parcel { number: self.next_message, message }.encode();
-        self.next_message += 1;
-        self.last_message_at = Some(now);
-
-        let relayed = self.roster.send_directly(now, to, parcel, &mut self.out);
-        if self.roster.streams_blind(now) {
-            link.watch.uploaded(now, 0);
-        }
-        match link.applied().filter(|_| !relayed.is_empty()) {
-            Some(update) if relayed == self.roster.relay_to() => {
-                let table = (update as usize % ROUTE_TABLES) as u8;
-                link.upload(now, Frame::Broadcast { table, parcel }, &mut self.out);
-            }
-            Some(_) => Seats::in_lists(self.roster.seats(relayed), parcel.len(), |to| {
-                link.upload(now, Frame::SendTo { to, parcel }, &mut self.out);
-            }),
-            None => {}
-        }
-        Ok(())
-    }
-
-    /// Leaves once the last message has had time to arrive. [`Event::Closed`] follows within 1.5 s.
-    pub fn leave(&mut self, now: Instant) {
-        if self.closed || self.leaving.is_some() {
-            return;
-        }
-        let settle = self
-            .roster
-            .longest_flight(MAX_SETTLE)
-            .map(|flight| (flight + SETTLE_MARGIN).min(MAX_SETTLE));
-        let send_at =
-            self.last_message_at.zip(settle).map_or(now, |(sent, settle)| now.max(sent + settle));
-        // Once the join request has gone, the server may have seated this member: wait and tell it.
-        let requested = self.link.is_some()
-            || self.dial.as_mut().and_then(|dial| dial.pending_link()).is_some();
-        let give_up_at = if requested { send_at + LEAVE_TIMEOUT } else { now };
-        self.leaving = Some(Leaving { send_at, give_up_at });
-        self.advance(now);
-    }
-
-    /// Ends the membership at once, and tells the server one time.
-    pub(crate) fn abort(&mut self, now: Instant, error: Error) {
-        if let Some(link) = &mut self.link {
-            link.send(now, &[LEAVE], &mut self.out);
-        }
-        self.close(Some(error));
-    }
-
-    fn close(&mut self, error: Option<Error>) {
-        if !std::mem::replace(&mut self.closed, true) {
-            (self.dial, self.link) = (None, None);
-            self.out.emit(Event::Closed { error });
-        }
-    }
-
     /// Passes on what one part of the member has noticed to the part that acts on it.
     fn spread_news(&mut self) {
         if std::mem::take(&mut self.roster.hearing_changed) {
@@ -279,26 +194,23 @@ impl Member {
     /// When [`advance`](Self::advance) is next due, which any other call may change. It may be in
     /// the past. `None` after [`Event::Closed`].
     pub fn deadline(&self) -> Option<Instant> {
-        let leaving = self.leaving.as_ref().map(|leaving| match self.link {
-            Some(_) => leaving.send_at.min(leaving.give_up_at),
-            None => leaving.give_up_at,
-        });
         let deadlines = [
             self.join_by,
             self.dial.as_ref().map(|dial| dial.deadline()),
             self.link.as_ref().map(|link| link.watch.deadline(&self.ways)),
             self.roster.deadline(),
             self.report_deadline(),
-            leaving,
+            self.roster.post.channels.deadline(),
+            self.leaving_deadline(),
         ];
         deadlines.into_iter().flatten().min().filter(|_| !self.closed)
     }
 
-    /// Does what is due: handshake, probes, reports and keepalives. Calling it early is harmless.
+    /// Does what is due: handshake, probes, reports, keepalives and repeats. Calling it early is
+    /// harmless.
     pub fn advance(&mut self, now: Instant) {
-        if self.leaving.as_ref().is_some_and(|leaving| leaving.give_up_at <= now) {
-            self.close(None);
-        } else if self.join_by.is_some_and(|join_by| join_by <= now) {
+        self.advance_leaving(now);
+        if self.join_by.is_some_and(|join_by| join_by <= now) {
             let silence = Error::NoAnswer(self.ways.first_address());
             self.close(Some(if self.put_off { Error::ServerFull } else { silence }));
         }
@@ -312,6 +224,9 @@ impl Member {
         if let Some(dial) = &mut self.dial {
             dial.advance(now, &self.ways, &mut self.out);
         }
+        // Sending comes first, since it can make a probe due.
+        self.roster.post.advance(now, &mut self.out);
+        self.send_segments(now);
         self.roster.advance(now, &mut self.out);
         self.spread_news();
         self.advance_link(now);
@@ -331,10 +246,6 @@ impl Member {
             };
             link.upload(now, Frame::Report(&report.encode()), &mut self.out);
         }
-        if let Some(leaving) = self.leaving.as_mut().filter(|leaving| leaving.send_at <= now) {
-            leaving.send_at = now + link.watch.resend_wait(0);
-            link.send(now, &[LEAVE], &mut self.out);
-        }
         link.advance(now, &self.ways, &mut self.out);
     }
 
@@ -343,9 +254,21 @@ impl Member {
         self.out.transmits.pop_front()
     }
 
-    /// The next event for the game.
+    /// The next event for the game. While 4 MiB of reliable messages wait here, their senders have to
+    /// wait too.
     pub fn poll_event(&mut self) -> Option<Event> {
+        self.next_event().inspect(|event| self.taken(event))
+    }
+
+    /// The next event, which counts as waiting until it is [`taken`](Self::taken).
+    pub(crate) fn next_event(&mut self) -> Option<Event> {
         self.out.events.pop_front()
+    }
+
+    pub(crate) fn taken(&mut self, event: &Event) {
+        if let Event::Message { channel: Some(_), data, .. } = event {
+            self.roster.post.channels.taken(data.len());
+        }
     }
 }
 

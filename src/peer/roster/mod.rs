@@ -9,8 +9,10 @@ use slab::Slab;
 
 use super::budget::Budget;
 use super::candidates::Whereabouts;
+use super::channels::Ends;
 use super::held::Held;
 use super::output::Output;
+use super::post::Post;
 use super::remote::{Own, Presence, Remote};
 use super::retired::Retired;
 use super::rtt::Clock;
@@ -25,6 +27,7 @@ type Key = usize;
 
 pub(super) struct Roster {
     pub own: Own,
+    pub post: Post,
     /// Set whenever [`heard`](Self::heard) may have changed.
     pub hearing_changed: bool,
     /// Set while some path is being weighed against the relay.
@@ -52,9 +55,10 @@ pub(super) struct Roster {
 }
 
 impl Roster {
-    pub fn new(now: Instant, own: Own, random: Random) -> Roster {
+    pub fn new(now: Instant, own: Own, post: Post, random: Random) -> Roster {
         Roster {
             own,
+            post,
             hearing_changed: false,
             wants_server_rtt: false,
             outflow: Run::new(now),
@@ -88,11 +92,23 @@ impl Roster {
     }
 
     pub fn members(&self) -> Vec<MemberInfo> {
-        self.remotes.iter().map(|(_, remote)| remote.info(&self.own)).collect()
+        self.remotes.iter().map(|(_, remote)| self.info(remote)).collect()
     }
 
     pub fn member(&self, id: MemberId) -> Option<MemberInfo> {
-        Some(self.remotes[*self.by_id.get(&id)?].info(&self.own))
+        Some(self.info(&self.remotes[*self.by_id.get(&id)?]))
+    }
+
+    fn info(&self, remote: &Remote) -> MemberInfo {
+        remote.info(&self.own, self.post.channels.unacknowledged(remote.profile.id))
+    }
+
+    pub fn ids(&self) -> Vec<MemberId> {
+        self.remotes.iter().map(|(_, remote)| remote.profile.id).collect()
+    }
+
+    pub fn ends(&self, id: MemberId) -> Option<Ends> {
+        Some(self.remotes[*self.by_id.get(&id)?].ends(&self.own))
     }
 
     pub fn heard(&self) -> Heard {
@@ -124,6 +140,11 @@ impl Roster {
             Some(key) if self.keeps_its_keys(key, &profile) => key,
             // It has been started again: the same member to the game, with new keys and numbers.
             Some(key) => {
+                if self.remotes[key].profile.path_key != profile.path_key
+                    && let Some(unacknowledged) = self.post.forget(profile.id, out)
+                {
+                    out.emit(Event::ChannelsReset { with: profile.id, unacknowledged });
+                }
                 self.retire(key);
                 self.add(now, profile.clone())
             }
@@ -165,6 +186,7 @@ impl Roster {
 
     fn add(&mut self, now: Instant, profile: Profile) -> Key {
         let remote = self.retired.meet(now, &self.own, profile);
+        self.post.channels.meet(now, remote.ends(&self.own));
         let key = self.remotes.vacant_key();
         if let Some(direct) = &remote.direct {
             // If two path ids ever collide, the later member stays unheard and is relayed.
@@ -184,7 +206,9 @@ impl Roster {
         remote.direct.iter_mut().for_each(|direct| direct.prober.doubt(now));
         self.hearing_changed |= remote.echo().is_some();
         self.held.expire(now, &mut out.drops);
-        self.held.release(seat, |parcel| remote.deliver(Via::Relay, parcel, out));
+        self.held.release(seat, |parcel| {
+            self.post.deliver(now, (&self.own, remote), (Via::Relay, parcel), out)
+        });
     }
 
     fn unseat(&mut self, key: Key) {
@@ -206,10 +230,12 @@ impl Roster {
 
     pub fn remove(&mut self, id: MemberId, reason: LeaveReason, out: &mut Output) {
         if let Some(&key) = self.by_id.get(&id) {
+            let unacknowledged = self.post.forget(id, out).unwrap_or(0);
             out.emit(Event::MemberLeft {
                 id,
                 name: self.remotes[key].profile.name.as_str().to_owned(),
                 reason,
+                unacknowledged,
             });
             self.retire(key);
         }

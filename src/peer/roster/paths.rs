@@ -10,7 +10,7 @@ use crate::peer::keepalive::Pace;
 use crate::peer::output::Output;
 use crate::peer::remote::Presence;
 use crate::peer::{LeaveReason, Via};
-use crate::wire::{Frame, Header, MAX_DATAGRAM, MemberId, Seat, SlotSet, frames};
+use crate::wire::{Class, Frame, Header, MAX_DATAGRAM, MemberId, Seat, SlotSet, frames};
 
 /// A pass over all paths waits this long for each of them, so that a large room is served in a few
 /// passes a second and not in one for every deadline.
@@ -58,6 +58,13 @@ impl Roster {
         slot
     }
 
+    /// The next parcel of the reliable channels, and its recipient.
+    pub fn poll_segment(&mut self, now: Instant) -> Option<(MemberId, Vec<u8>)> {
+        let via = |id| self.remotes[self.by_id[&id]].path(&self.own).via;
+        let (to, body) = self.post.channels.poll_body(now, via)?;
+        Some((to.id, self.post.wrap(&self.own, Class::Segment, Some(&to), &body)))
+    }
+
     /// Whether a stream leaves directly while none comes in. Nothing would then show that this
     /// member's NAT has changed, and that the server's news no longer reaches it.
     pub fn streams_blind(&self, now: Instant) -> bool {
@@ -70,7 +77,7 @@ impl Roster {
             .map(|key| &mut self.remotes[key])
             .filter(|remote| remote.profile.seat == from)
         {
-            Some(remote) => remote.deliver(Via::Relay, parcel, out),
+            Some(remote) => self.post.deliver(now, (&self.own, remote), (Via::Relay, parcel), out),
             None => self.held.push(now, from, parcel, &mut out.drops),
         }
     }
@@ -97,7 +104,7 @@ impl Roster {
                 Frame::Direct { parcel } => {
                     direct.hearing.message(now);
                     self.inflow.message(now);
-                    remote.deliver(Via::Direct, parcel, out);
+                    self.post.deliver(now, (&self.own, remote), (Via::Direct, parcel), out);
                 }
                 Frame::Probe(probe) => {
                     let (before, arrived) = (direct.echo(), Arrived { probe, source, full_size });

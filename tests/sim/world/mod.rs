@@ -1,8 +1,10 @@
 //! The simulator: a server, players behind routers, and the internet between them.
 
+mod bottleneck;
 mod checks;
 mod dice;
 mod faults;
+mod letters;
 mod nat;
 mod network;
 mod operator;
@@ -16,7 +18,9 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
+pub use bottleneck::Bottleneck;
 pub use dice::{Dice, for_seeds};
+pub use letters::text;
 pub use nat::Nat;
 use nat::Router;
 use network::Happening;
@@ -69,6 +73,8 @@ pub struct World {
     pub path_loss: BTreeMap<(PlayerId, PlayerId), f64>,
     /// The longest datagram that gets from one player directly to another; 0 cuts the path.
     pub size_limits: BTreeMap<(PlayerId, PlayerId), usize>,
+    /// Slow lines from players to the internet.
+    pub uplinks: BTreeMap<PlayerId, Bottleneck>,
     /// Players whose datagrams go nowhere, and who get none.
     pub offline: BTreeSet<PlayerId>,
     /// Players who are offline and whose timers do not run either, until [`wake`](Self::wake).
@@ -111,6 +117,7 @@ impl World {
             link_weather: Weather::calm(20),
             path_weather: Weather::calm(20),
             size_limits: BTreeMap::new(),
+            uplinks: BTreeMap::new(),
             offline: BTreeSet::new(),
             tap: None,
             blocks: Vec::new(),
@@ -203,6 +210,8 @@ impl World {
             known: BTreeSet::new(),
             sent: Vec::new(),
             received: BTreeMap::new(),
+            letters: Vec::new(),
+            polls: true,
             gone_at: None,
             timer: None,
         });

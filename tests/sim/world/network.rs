@@ -179,13 +179,19 @@ impl World {
         if let Some(tap) = &mut self.tap {
             tap.push((self.now, packet.clone()));
         }
+        let uplink = packet.sender.and_then(|sender| self.uplinks.get_mut(&sender));
+        let admitted = uplink.map(|uplink| uplink.admit(self.now, packet.bytes.len()));
+        let Some(queued) = admitted.unwrap_or(Some(Duration::ZERO)) else { return };
         let outage = self.outages.entry((packet.from.ip(), packet.to.ip())).or_insert(self.now);
         if self.dice.chance(weather.bursts) {
             *outage = self.now + self.dice.up_to(super::weather::LONGEST_BURST);
         }
         if *outage <= self.now {
             for delay in weather.arrivals(&mut self.dice) {
-                self.schedule(self.now + delay, Happening::Arrival(Box::new(packet.clone())));
+                self.schedule(
+                    self.now + queued + delay,
+                    Happening::Arrival(Box::new(packet.clone())),
+                );
             }
         }
     }
@@ -201,7 +207,9 @@ impl World {
                 false => {}
             }
         }
-        while let Some(event) = self.players[id].member.poll_event() {
+        while self.players[id].polls
+            && let Some(event) = self.players[id].member.poll_event()
+        {
             self.identify(id, &event);
             self.players[id].record(self.now, event, &self.ids);
         }

@@ -6,6 +6,8 @@ use std::time::Instant;
 
 use pinhole::{Event, Limit, Member, MemberId, Transport, Via};
 
+use super::letters::Letter;
+
 /// An index into the world's players.
 pub type PlayerId = usize;
 
@@ -29,6 +31,10 @@ pub struct Player {
     pub sent: Vec<Vec<PlayerId>>,
     /// For each sender, how and when each of its messages arrived.
     pub received: BTreeMap<PlayerId, Vec<Option<(Via, Instant)>>>,
+    /// The reliable messages that have arrived.
+    pub letters: Vec<Letter>,
+    /// Whether the game takes its events.
+    pub polls: bool,
     /// When it asked to leave or fell off the network; nothing more is owed to it.
     pub gone_at: Option<Instant>,
     pub(super) timer: Option<Instant>,
@@ -49,6 +55,11 @@ impl Player {
         ids: &BTreeMap<MemberId, Vec<PlayerId>>,
     ) {
         match &event {
+            &Event::Message { ref from, channel: Some(channel), ref data, .. } => {
+                assert!(self.known.contains(from), "a message came from a stranger");
+                let from = *ids[from].last().unwrap();
+                return self.letters.push(Letter { at: now, from, channel, data: data.clone() });
+            }
             Event::Message { from, via, data, .. } => {
                 assert!(self.known.contains(from), "a message came from a stranger");
                 let sender = u32::from_be_bytes(data[..4].try_into().unwrap()) as usize;

@@ -16,6 +16,8 @@ pub struct Server {
     pub meter: Arc<Meter>,
     pub log: Vec<RoomEvent>,
     pub stored: Vec<Block>,
+    /// While this is set, it collects what the shards see once they have decrypted it.
+    pub opened: Option<Vec<u8>>,
     shards: Vec<Shard>,
     started: Instant,
     sent: Vec<(Endpoint, Vec<u8>)>,
@@ -47,6 +49,7 @@ impl Server {
             stored: Vec::new(),
             started: clocks.0,
             sent: Vec::new(),
+            opened: None,
         }
     }
 
@@ -55,6 +58,7 @@ impl Server {
             Some(shard) => {
                 shard.set_uptime(now - self.started);
                 shard.handle_datagram(from, datagram);
+                self.opened.iter_mut().for_each(|opened| opened.extend_from_slice(datagram));
                 shard
                     .take_notices()
                     .for_each(|(link, notice)| self.rendezvous.handle_notice(now, link, notice));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use pinhole::MAX_MESSAGE;
+use pinhole::MAX_UNSPLIT_MESSAGE;
 use pinhole::wire::MAX_MEMBERS;
 
 use crate::arguments::within;
@@ -31,7 +31,7 @@ pub struct Run {
     hz: f64,
     /// Length of a message
     #[arg(long, value_name = "BYTES", default_value_t = 100)]
-    #[arg(value_parser = within(MIN_MESSAGE..=MAX_MESSAGE))]
+    #[arg(value_parser = within(MIN_MESSAGE..=MAX_UNSPLIT_MESSAGE))]
     size: usize,
     /// How long to measure
     #[arg(long, value_name = "S", default_value_t = 10.0, value_parser = within(0.01..=86_400.0))]

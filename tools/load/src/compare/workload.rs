@@ -1,6 +1,6 @@
 //! The kinds of traffic that every contender gets.
 
-use pinhole::MAX_MESSAGE;
+use pinhole::MAX_UNSPLIT_MESSAGE;
 
 use crate::generator::Layout;
 
@@ -43,7 +43,7 @@ impl Workload {
     }
 
     pub fn message_size(self) -> usize {
-        if self == Workload::Large { MAX_MESSAGE } else { SMALL_MESSAGE }
+        if self == Workload::Large { MAX_UNSPLIT_MESSAGE } else { SMALL_MESSAGE }
     }
 
     pub fn cpu_rate(self) -> f64 {

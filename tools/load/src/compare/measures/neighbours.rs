@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use pinhole::MAX_MESSAGE;
+use pinhole::MAX_UNSPLIT_MESSAGE;
 use pinhole::wire::MAX_MEMBERS;
 use serde_json::json;
 
@@ -55,7 +55,7 @@ pub fn joins(bench: &Bench, contender: &Contender, results: &mut Results) -> any
 /// The most work that one upload can cause, and then the most uploads.
 pub fn floods(bench: &Bench, contender: &Contender, results: &mut Results) -> anyhow::Result<()> {
     for (quantity, members, size) in [
-        (Quantity::LostBesideLargeRoom, MAX_MEMBERS, MAX_MESSAGE),
+        (Quantity::LostBesideLargeRoom, MAX_MEMBERS, MAX_UNSPLIT_MESSAGE),
         (Quantity::LostBesideSmallRoom, 8, SMALL_MESSAGE),
     ] {
         let relay = contender.start(bench.start(RoomsOf8))?;
