@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::crypto::LinkKeys;
 use crate::limits::Limits;
-use crate::wire::{CloseCode, LinkId, Report, Seat, SlotSet, Status};
+use crate::wire::{CloseCode, LinkId, Order, Report, Seat, SlotSet, Status};
 
 /// The period of [`Command::Tick`], by which a shard times its links out.
 pub const TICK: Duration = Duration::from_secs(1);
@@ -81,6 +81,8 @@ pub struct NewLink {
     pub room: RoomIndex,
     /// Its member's seat. A link already in that seat is replaced.
     pub seat: Seat,
+    /// Its member is a guest in a star, and reaches no other guest.
+    pub is_guest: bool,
     /// Its proven address.
     pub endpoint: Endpoint,
     /// Its keys, which only the shard will ever use.
@@ -100,6 +102,9 @@ pub enum Command {
     Remove { link: LinkId, code: CloseCode },
     /// Give the link's gauges, and ask its member for its status.
     Inquire(LinkId),
+    /// Another wants the place of this link, whose member may have crashed. Ask it, and time it out
+    /// unless it answers within a few ticks.
+    Doubt(LinkId),
     /// Keep to these from now on.
     Limits(Box<Limits>),
     /// Another [`TICK`] has passed.
@@ -128,6 +133,8 @@ pub enum Notice {
     Gauges(Gauges),
     /// So does the member.
     Status(Box<Status>),
+    /// The member has given this order.
+    Order(Order),
     /// The member is gone, for this reason.
     Gone(CloseCode),
 }

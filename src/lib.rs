@@ -67,8 +67,8 @@ pub mod server;
 pub use client::survey;
 pub use client::{Client, resolve};
 pub use peer::{
-    Error, Event, LeaveReason, Member, MemberInfo, Options, Path, ServerKey, Ticket, Transmit,
-    Transport, Via,
+    Error, Event, LeaveReason, Member, MemberInfo, Options, Path, RoomInfo, ServerKey, Ticket,
+    Transmit, Transport, Via,
 };
 #[doc(inline)]
 pub use wire::{

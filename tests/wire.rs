@@ -16,7 +16,9 @@ fn echo(random: u32, counts: bool) -> Echo {
 
 fn join() -> Join {
     Join {
-        room: Name::new("lobby").unwrap(),
+        room: Name::new("lobby").ok(),
+        create: Some(8),
+        role: Some(Role::Host),
         name: Name::new("A").unwrap(),
         path_key: *KeyPair::new([3; 32]).public(),
         relay_only: false,
@@ -49,7 +51,15 @@ fn update() -> [Record; 4] {
             grace_ms: 30_000,
             ticket: vec![0x88; 4],
             name: join().name,
-            room: join().room,
+            room: join().room.unwrap(),
+            settings: Settings {
+                number: 7,
+                owner: Some(id),
+                limit: 8,
+                star: true,
+                ..Settings::default()
+            },
+            host: Some(id),
         }),
         Record::Member(other),
         Record::Route { slot: 0, echo: Some(echo(0x1234_5678, true)) },
@@ -112,6 +122,8 @@ fn sample_frames(mut each: impl FnMut(&str, Frame<'_>)) {
     each("inquiry", Frame::Inquiry);
     each("status", Frame::Status(&status().encode()));
     each("resume", Frame::Resume);
+    each("order_set", Frame::Order(Order::Set { number: 7, limit: 4, locked: true }));
+    each("order_remove", Frame::Order(Order::Remove(MemberId(0xbbbb_bbbb_bbbb_bbbb))));
 }
 
 fn vectors() -> String {

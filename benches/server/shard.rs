@@ -37,6 +37,7 @@ fn populate(members: usize, room_size: usize) -> (Shard, Vec<Sender>) {
             id: link,
             room: (index / room_size) as u32,
             seat: Seat { slot, generation: 1 },
+            is_guest: false,
             endpoint: from,
             keys: LinkKeys { up: SecretKey::from_bytes(up), down: SecretKey::from_bytes(down) },
         })));

@@ -7,79 +7,72 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use pinhole::{Client, Error, Event, MemberId, Options, ServerKey, Ticket};
+use pinhole::{Client, Error, Event, MemberId, Options, Ticket};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use super::lines;
+use super::membership::Membership;
 use super::print::Printer;
-use super::{Network, lines};
 
 /// Soon enough for Ctrl-C to feel immediate.
 const SIGNAL_CHECK: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("which").required(true))]
 pub struct Join {
     #[command(flatten)]
-    network: Network,
-    /// The room, which is created if need be
-    room: String,
-    /// Your name in the room [default: the token's, or a random one]
+    membership: Membership,
+    /// The room's name; it is opened if need be
+    #[arg(group = "which")]
+    room: Option<String>,
+    /// Create a room, own it, and print its code
+    #[arg(long, group = "which")]
+    create: bool,
+    /// Join a created room
+    #[arg(long, group = "which")]
+    code: Option<String>,
+    /// The most members of the created room, you included
+    #[arg(long, value_name = "N", conflicts_with_all = ["room", "code"], value_parser = clap::value_parser!(u8).range(1..))]
+    limit: Option<u8>,
+    /// Be the host of a star, in which guests reach only you
+    #[arg(long, visible_alias = "star", conflicts_with = "guest")]
+    host: bool,
+    /// Join only a star, in which you reach only its host
+    #[arg(long, conflicts_with = "create")]
+    guest: bool,
+    /// Take the lines /lock, /unlock, /limit N and /remove NAME for the owner's commands
     #[arg(long)]
-    name: Option<String>,
-    /// The JWT from the game's backend, for a server that demands one
-    #[arg(long, value_name = "JWT", env = "PINHOLE_TOKEN", hide_env_values = true)]
-    token: Option<String>,
-
-    /// Refuse any server but the one with this key, as `pinhole key` prints it; may be repeated
-    #[arg(long, value_name = "KEY")]
-    server_key: Vec<ServerKey>,
-
+    commands: bool,
+    /// Deliver every line, of up to 1 MiB, in order, or fail
+    #[arg(long)]
+    reliable: bool,
     /// Print one JSON object a line
     #[arg(long)]
     json: bool,
     /// Keep a ticket in this file; after a crash, the same command then takes its place back at once
-    #[arg(long, value_name = "FILE", requires = "name")]
+    #[arg(long, value_name = "FILE")]
     ticket_file: Option<PathBuf>,
-    /// Use only the relay, and reveal your address to no other member
-    #[arg(long)]
-    relay_only: bool,
-    /// Deliver every line, of up to 1 MiB, in order, or fail
-    #[arg(long)]
-    reliable: bool,
-    /// Encrypt messages from end to end with a secret that all members share; the variable keeps it out of `ps`
-    #[arg(
-        long,
-        value_name = "TEXT",
-        env = "PINHOLE_SECRET",
-        hide_env_values = true,
-        allow_hyphen_values = true
-    )]
-    secret: Option<String>,
 }
 
 impl Join {
+    fn options(&self) -> Options {
+        let room = self.room.as_ref().map(Options::room).or(self.code.as_ref().map(Options::code));
+        let room =
+            self.limit.into_iter().fold(room.unwrap_or_else(Options::create), Options::limit);
+        let room = match (self.host, self.guest) {
+            (true, _) => room.host(),
+            (_, true) => room.guest(),
+            _ => room,
+        };
+        self.membership.options(room).reliable_backlog(lines::BACKLOG)
+    }
+
     pub fn run(self) -> anyhow::Result<()> {
-        let mut options = Options::room(self.room).relay_only(self.relay_only);
-        options = options.reliable_backlog(lines::BACKLOG);
-        if let Some(secret) = self.secret {
-            options = options.secret(secret);
-        }
-        if let Some(name) = self.name {
-            options = options.name(name);
-        }
-        if let Some(token) = self.token {
-            options = options.token(token);
-        }
-        options = self.server_key.into_iter().fold(options, Options::server_key);
-        if let Some(address) = self.network.bind {
-            options = options.bind(address);
-        }
-        if let Some(url) = self.network.websocket {
-            options = options.websocket(url);
-        }
+        let mut options = self.options();
         if let Some(ticket) = self.ticket_file.as_deref().map(load_ticket).transpose()?.flatten() {
             options = options.ticket(ticket);
         }
-        let client = Arc::new(Client::join(&self.network.server, options)?);
+        let client = Arc::new(Client::join(&self.membership.network.server, options)?);
         let interrupted = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM] {
             signal_hook::flag::register(signal, interrupted.clone())?;
@@ -90,7 +83,7 @@ impl Join {
         std::thread::spawn(move || {
             let broadcast =
                 if self.reliable { lines::broadcast_reliably } else { lines::broadcast };
-            let _ = tell.send(broadcast(&sender, io::stdin().lock()));
+            let _ = tell.send(broadcast(&sender, io::stdin().lock(), self.commands));
             sender.leave();
         });
 

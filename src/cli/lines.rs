@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail};
 use pinhole::{Client, Error, MAX_MESSAGE, MAX_RELIABLE_MESSAGE, MAX_UNSPLIT_MESSAGE};
 
+use super::commands;
+
 /// Unreliable input is sent at 2,000 datagrams a second, after a first burst, because a file sent
 /// at once would overflow every buffer on the way.
 const PER_DATAGRAM: Duration = Duration::from_micros(500);
@@ -17,9 +19,9 @@ pub const BACKLOG: usize = 32 << 20;
 /// How long members may acknowledge nothing. One that is gone times out well before.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-pub fn broadcast(client: &Client, input: impl BufRead) -> anyhow::Result<()> {
+pub fn broadcast(client: &Client, input: impl BufRead, commands: bool) -> anyhow::Result<()> {
     let mut paid_at = Instant::now();
-    each_line(input, MAX_MESSAGE, |line| {
+    each_line(input, commands.then_some(client), MAX_MESSAGE, |line| {
         client.broadcast(line)?;
         let now = Instant::now();
         let datagrams = line.len().div_ceil(MAX_UNSPLIT_MESSAGE).max(1);
@@ -30,8 +32,12 @@ pub fn broadcast(client: &Client, input: impl BufRead) -> anyhow::Result<()> {
 }
 
 /// Returns when all is acknowledged, or when nothing more will be.
-pub fn broadcast_reliably(client: &Client, input: impl BufRead) -> anyhow::Result<()> {
-    let outcome = each_line(input, MAX_RELIABLE_MESSAGE, |line| {
+pub fn broadcast_reliably(
+    client: &Client,
+    input: impl BufRead,
+    commands: bool,
+) -> anyhow::Result<()> {
+    let outcome = each_line(input, commands.then_some(client), MAX_RELIABLE_MESSAGE, |line| {
         loop {
             match client.broadcast_reliable(0, line) {
                 Err(Error::Backlog(member)) if client.wait_for_space(member, PATIENCE) => {}
@@ -50,6 +56,7 @@ pub fn broadcast_reliably(client: &Client, input: impl BufRead) -> anyhow::Resul
 /// Ends with the input, or when the member has left.
 fn each_line(
     mut input: impl BufRead,
+    commanded: Option<&Client>,
     longest: usize,
     mut send: impl FnMut(&[u8]) -> Result<(), Error>,
 ) -> anyhow::Result<()> {
@@ -60,7 +67,12 @@ fn each_line(
             break;
         }
         let line = line.strip_suffix(b"\n").unwrap_or(&line);
-        match send(line.strip_suffix(b"\r").unwrap_or(line)) {
+        let line = line.strip_suffix(b"\r").unwrap_or(line);
+        let Some(line) = commanded.map_or(Some(line), |client| commands::intercept(client, line))
+        else {
+            continue;
+        };
+        match send(line) {
             Err(Error::MessageTooLong(_)) => bail!(
                 "line {number} is too long; a message holds at most {longest} bytes, so split it or use --reliable"
             ),

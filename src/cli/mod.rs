@@ -1,5 +1,6 @@
 //! The command line: one file for each subcommand.
 
+mod commands;
 mod completions;
 #[cfg(all(feature = "server", target_os = "linux"))]
 mod config;
@@ -12,6 +13,7 @@ mod key;
 mod lines;
 #[cfg(all(feature = "server", target_os = "linux"))]
 mod log;
+mod membership;
 mod print;
 #[cfg(all(feature = "server", target_os = "linux"))]
 mod reload;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
-use pinhole::{Event, LeaveReason, MemberId, Path, Transport, Via};
+use pinhole::{Event, LeaveReason, MemberId, Path, RoomInfo, Transport, Via};
 use serde_json::{Value, json};
 
 pub struct Printer {
@@ -25,7 +25,9 @@ impl Printer {
     /// Prints one line and flushes it.
     pub fn print(&mut self, event: &Event) -> io::Result<()> {
         match event {
-            Event::MemberJoined { id, name, .. } => drop(self.names.insert(*id, name.clone())),
+            Event::Joined { id, name, .. } | Event::MemberJoined { id, name, .. } => {
+                drop(self.names.insert(*id, name.clone()))
+            }
             Event::MemberLeft { id, .. } => drop((self.names.remove(id), self.vias.remove(id))),
             _ => {}
         }
@@ -39,9 +41,22 @@ impl Printer {
 
     fn object(&mut self, event: &Event) -> Option<Value> {
         Some(match event {
-            Event::Joined { id, room, name, .. } => {
-                json!({"event": "joined", "room": room, "name": name, "id": id.to_string()})
+            Event::Joined { id, room, name, code, .. } => {
+                let mut joined =
+                    json!({"event": "joined", "room": room, "name": name, "id": id.to_string()});
+                if let Some(code) = code {
+                    joined["code"] = code.as_str().into();
+                }
+                joined
             }
+            Event::Room { room, .. } => json!({
+                "event": "room",
+                "layout": if room.is_star { "star" } else { "mesh" },
+                "owner": room.owner.and_then(|id| self.name(id)),
+                "host": room.host.and_then(|id| self.name(id)),
+                "limit": room.limit,
+                "locked": room.locked,
+            }),
             Event::MemberJoined { id, name, .. } => {
                 json!({"event": "member_joined", "name": name, "id": id.to_string()})
             }
@@ -85,6 +100,10 @@ impl Printer {
 
     fn sentence(&self, event: &Event) -> Option<String> {
         Some(match event {
+            Event::Joined { code: Some(code), name, .. } => {
+                format!("* joined as {name}; the room's code is {code}")
+            }
+            Event::Room { room, .. } => format!("* the room is {}", self.describe_room(room)),
             Event::Joined { room, name, .. } => format!("* joined {room} as {name}"),
             Event::MemberJoined { name, .. } => format!("* {name} is here"),
             Event::MemberLeft { name, reason, .. } => match reason {
@@ -107,6 +126,17 @@ impl Printer {
             Event::ServerReached { .. } => "* the server answers by WebSocket".into(),
             _ => return None,
         })
+    }
+
+    fn describe_room(&self, room: &RoomInfo) -> String {
+        let name = |id| self.name(id).unwrap_or("someone who is away");
+        let parts = [
+            Some(if room.locked { "locked".into() } else { "open".into() }),
+            (room.limit < u8::MAX).then(|| format!("for up to {}", room.limit)),
+            room.owner.map(|owner| format!("owned by {}", name(owner))),
+            room.is_star.then(|| format!("a star around {}", room.host.map_or("nobody yet", name))),
+        ];
+        parts.into_iter().flatten().collect::<Vec<String>>().join(", ")
     }
 }
 

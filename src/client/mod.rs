@@ -16,7 +16,7 @@ use network::Network;
 pub use resolve::resolve;
 use wires::{Whither, Wires};
 
-use crate::{Error, Event, Member, MemberId, MemberInfo, Options};
+use crate::{Error, Event, Member, MemberId, MemberInfo, Options, RoomInfo};
 
 /// A member of a room, with its own socket and network thread.
 ///
@@ -147,6 +147,26 @@ impl Client {
     /// One other member, if it is in the room now.
     pub fn member(&self, id: MemberId) -> Option<MemberInfo> {
         self.network.lock().member.member(id)
+    }
+
+    /// The room as of now, once this member has joined.
+    pub fn room(&self) -> Option<RoomInfo> {
+        self.network.lock().member.room()
+    }
+
+    /// As [`Member::set_limit`].
+    pub fn set_limit(&self, limit: u8) -> Result<(), Error> {
+        self.network.act(|member, now| member.set_limit(now, limit))
+    }
+
+    /// As [`Member::set_locked`].
+    pub fn set_locked(&self, locked: bool) -> Result<(), Error> {
+        self.network.act(|member, now| member.set_locked(now, locked))
+    }
+
+    /// As [`Member::remove`].
+    pub fn remove(&self, id: MemberId) -> Result<(), Error> {
+        self.network.act(|member, now| member.remove(now, id))
     }
 
     /// How many datagrams and messages have been dropped, for each named reason.

@@ -23,6 +23,6 @@ pub use replay::ReplayWindow;
 pub use seal::{OpenError, Opened, Opener, Sealer, SecretKey};
 pub use secret::{ParcelKey, RoomKey};
 #[cfg(feature = "server")]
-pub use ticket::{Bearer, Place, TicketKey};
+pub use ticket::{Bearer, Place, SecretCheck, TicketKey};
 #[cfg(feature = "server")]
-pub use token::{Dates, Pass, TokenKey, mint};
+pub use token::{Dates, Layout, Pass, RoomClaims, TokenKey, mint};

@@ -5,12 +5,16 @@ use bytes::{Buf, BufMut};
 use ring::{hkdf, hmac};
 
 use super::{Dates, KeyPair};
-use crate::wire::{MemberId, Name, PublicKey};
+use crate::wire::{MemberId, Name, PublicKey, Settings};
 
 /// The first byte of a ticket. Clients never look inside, so later servers may add formats.
 const FORMAT: u8 = 1;
 
-const BODY_LEN: usize = 1 + 5 * 8;
+const TAG_LEN: usize = 32;
+const IS_HOST: u8 = 1;
+
+/// What all members who have a room's secret can work out, and the server can only compare.
+pub type SecretCheck = [u8; 16];
 
 /// Whose ticket it is. This is not written in the ticket, but its tag covers it.
 #[derive(Clone, Copy)]
@@ -36,6 +40,12 @@ pub struct Place {
     pub expires: u64,
     /// Of the token that the member joined with.
     pub token: Option<Dates>,
+    /// Whether the member is the host of a star.
+    pub is_host: bool,
+    /// The room's settings when the ticket was made.
+    pub settings: Settings,
+    /// If the room has a secret.
+    pub secret: Option<SecretCheck>,
 }
 
 /// Makes and checks tickets.
@@ -57,6 +67,9 @@ impl TicketKey {
             .for_each(|field| ticket.put_u64(field));
         ticket.put_u32(place.token.map_or(0, |token| token.issued));
         ticket.put_u32(place.token.map_or(0, |token| token.expires.get()));
+        ticket.put_u8(if place.is_host { IS_HOST } else { 0 });
+        place.settings.put(&mut ticket);
+        ticket.extend(place.secret.iter().flatten());
         let tag = hmac::sign(&self.0, &covered(bearer, &ticket));
         ticket.put_slice(tag.as_ref());
         ticket
@@ -64,9 +77,10 @@ impl TicketKey {
 
     /// What the ticket says, if this key made it for this bearer. It may have expired.
     pub fn read(&self, bearer: Bearer<'_>, ticket: &[u8]) -> Option<Place> {
-        let (mut body, tag) = ticket.split_at_checked(BODY_LEN)?;
+        let (mut body, tag) = ticket.split_last_chunk::<TAG_LEN>()?;
         hmac::verify(&self.0, &covered(bearer, body), tag).ok()?;
-        (body.get_u8() == FORMAT).then(|| Place {
+        (body.get_u8() == FORMAT).then_some(())?;
+        Some(Place {
             room_id: body.get_u64(),
             member: MemberId(body.get_u64()),
             run: body.get_u64(),
@@ -75,14 +89,17 @@ impl TicketKey {
                 let issued = body.get_u32();
                 body.get_u32().try_into().ok().map(|expires| Dates { issued, expires })
             },
+            is_host: body.get_u8() & IS_HOST != 0,
+            settings: Settings::take(&mut body).ok()?,
+            secret: body.try_into().ok(),
         })
     }
 }
 
 /// Names hold no control characters, so a zero byte parts them safely.
 fn covered(bearer: Bearer<'_>, body: &[u8]) -> Vec<u8> {
-    [body, bearer.identity, bearer.room.as_str().as_bytes(), &[0], bearer.name.as_str().as_bytes()]
-        .concat()
+    let (room, name) = (bearer.room.as_str().as_bytes(), bearer.name.as_str().as_bytes());
+    [bearer.identity, room, &[0], name, &[0], body].concat()
 }
 
 #[cfg(test)]
@@ -95,7 +112,18 @@ mod tests {
         let [ab, c, a, bc] = ["ab", "c", "a", "bc"].map(|name| Name::new(name).unwrap());
         let bearer = Bearer { identity: &[1; 32], room: &ab, name: &c };
         let token = Some(Dates { issued: 5, expires: 6.try_into().unwrap() });
-        let place = Place { room_id: 1, member: MemberId(2), run: 3, expires: 4, token };
+        let settings =
+            Settings { number: 7, owner: Some(MemberId(2)), locked: true, ..Settings::default() };
+        let place = Place {
+            room_id: 1,
+            member: MemberId(2),
+            run: 3,
+            expires: 4,
+            token,
+            is_host: true,
+            settings,
+            secret: Some([8; 16]),
+        };
         let ticket = key(1).issue(bearer, place);
 
         assert_eq!(key(1).read(bearer, &ticket), Some(place));

@@ -2,11 +2,15 @@
 //!
 //! Only two algorithms are taken, each from `ring`. JWT libraries bring RSA and their own clock.
 
+use std::num::{NonZeroU8, NonZeroU32};
+
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use ring::{hmac, signature};
 use rustls_pki_types::SubjectPublicKeyInfoDer;
 use rustls_pki_types::pem::PemObject;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::wire::Name;
@@ -29,12 +33,35 @@ enum Algorithm {
 
 /// When a token was made and when it expires, in seconds since 1970. It ranks the tokens of one
 /// member.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dates {
     /// 0 if the token does not say.
     pub issued: u32,
     /// Never 0.
-    pub expires: std::num::NonZeroU32,
+    pub expires: NonZeroU32,
+}
+
+/// Who reaches whom.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Layout {
+    /// Everyone reaches everyone.
+    Mesh,
+    /// Guests reach only the host.
+    Star,
+}
+
+/// What a backend can fix about a room.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RoomClaims {
+    /// The token's member owns it, and is the host if it is a star.
+    pub owner: bool,
+    /// The most members that it holds.
+    pub size: Option<u8>,
+    /// Its layout.
+    pub layout: Option<Layout>,
+    /// Whoever joins it from now on is relay-only.
+    pub relay_only: bool,
 }
 
 /// What a good token says.
@@ -43,7 +70,11 @@ pub struct Pass {
     /// Whose it is.
     pub name: Name,
     /// For which room.
-    pub room: Name,
+    pub room: Option<Name>,
+    /// Whether it may create rooms, and join any whose code it knows.
+    pub codes: bool,
+    /// What it says about the room.
+    pub claims: RoomClaims,
     /// How new it is.
     pub dates: Dates,
 }
@@ -114,16 +145,47 @@ impl Pass {
         }
         let name = |claim| Name::new(claims.get(claim)?.as_str()?).ok();
         let short = |seconds| u32::try_from(seconds).unwrap_or(u32::MAX);
+        let codes =
+            optional(&claims, "codes", "its `codes` must be true or false")?.unwrap_or(false);
+        let size: Option<NonZeroU8> =
+            optional(&claims, "size", "its `size` must be from 1 to 255")?;
         Ok(Pass {
             name: name("sub")
                 .ok_or("it needs `sub`, the member's name, as a string of 1 to 64 bytes")?,
-            room: name("room").ok_or("it needs `room`, as a string of 1 to 64 bytes")?,
+            room: match name("room") {
+                None if !codes || claims.contains_key("room") => {
+                    return Err("it needs `room`, as a string of 1 to 64 bytes");
+                }
+                room => room,
+            },
+            codes,
+            claims: RoomClaims {
+                owner: optional(&claims, "owner", "its `owner` must be true or false")?
+                    .unwrap_or(false),
+                size: size.map(NonZeroU8::get),
+                layout: optional(&claims, "layout", "its `layout` must be `mesh` or `star`")?,
+                relay_only: optional(
+                    &claims,
+                    "relay_only",
+                    "its `relay_only` must be true or false",
+                )?
+                .unwrap_or(false),
+            },
             dates: Dates {
                 issued: seconds("iat").flatten().map_or(0, short),
                 expires: short(expires).try_into().expect("it is later than now"),
             },
         })
     }
+}
+
+/// A claim that restricts something must not be passed over because it is misspelt.
+fn optional<T: DeserializeOwned>(
+    claims: &Map<String, Value>,
+    claim: &str,
+    complaint: &'static str,
+) -> Result<Option<T>, &'static str> {
+    claims.get(claim).map_or(Ok(None), |value| Option::deserialize(value).map_err(|_| complaint))
 }
 
 fn verified_claims(token: &[u8], keys: &[TokenKey]) -> Result<Map<String, Value>, &'static str> {

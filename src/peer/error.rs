@@ -38,7 +38,32 @@ pub enum Error {
         /// The newest.
         highest: u8,
     },
-    /// The room has as many members as the server allows.
+    /// The text cannot be a room's code.
+    #[error(
+        "that is not a room's code, which is nine letters and digits such as K7Q-M2X-PD9; check it"
+    )]
+    NotACode,
+    /// No room has this code.
+    #[error("no room has that code; check it, and that its creator has not left")]
+    NoSuchRoom,
+    /// The room's owner keeps newcomers out.
+    #[error("the room is locked; ask its owner")]
+    Locked,
+    /// The room is a mesh and this member must have a star, or the other way round.
+    #[error(
+        "the room has another layout than was asked for; join another, or ask for neither host nor guest"
+    )]
+    WrongLayout,
+    /// The star has a host.
+    #[error("the room already has a host; join as a guest, or choose another room")]
+    HostTaken,
+    /// The host of a created star has left, which ends it.
+    #[error("the host has left, and the room has ended")]
+    HostLeft,
+    /// Only the room's owner may do that.
+    #[error("only the room's owner may set its limit, lock it or remove members")]
+    NotOwner,
+    /// The room has as many members as the server or its owner allows.
     #[error("the room is full; wait for someone to leave, or join another room")]
     RoomFull,
     /// Another member of the room has this name.
@@ -144,6 +169,11 @@ impl Error {
             CloseCode::TIMED_OUT => Error::TimedOut,
             CloseCode::REPLACED => Error::Replaced,
             CloseCode::BAD_TICKET => Error::TicketRefused,
+            CloseCode::NO_SUCH_ROOM => Error::NoSuchRoom,
+            CloseCode::LOCKED => Error::Locked,
+            CloseCode::WRONG_LAYOUT => Error::WrongLayout,
+            CloseCode::HOST_TAKEN => Error::HostTaken,
+            CloseCode::HOST_LEFT => Error::HostLeft,
             CloseCode::BAD_TOKEN => Error::TokenRefused(text),
             CloseCode::REMOVED => Error::Removed,
             CloseCode::ROOM_CLOSED => Error::RoomClosed,

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::way::Way;
-use super::{Error, Ticket};
+use super::{Error, RoomInfo, Ticket};
 use crate::wire::{CloseCode, Limit, MemberId, RelayReason};
 
 /// Something that has happened. A member's messages come after its
@@ -19,8 +19,17 @@ pub enum Event {
         id: MemberId,
         /// The room's name.
         room: String,
+        /// What friends join a created room by. It is also that room's name.
+        code: Option<String>,
         /// Its name.
         name: String,
+    },
+    /// The room's owner, host, limit or lock has changed. It also comes just after joining, unless
+    /// the room is a plain mesh that has none of these.
+    #[non_exhaustive]
+    Room {
+        /// The room as it is now.
+        room: RoomInfo,
     },
     /// Another member is in the room, also one who was there first.
     #[non_exhaustive]

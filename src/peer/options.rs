@@ -4,12 +4,19 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::channels::WINDOW;
-use super::{ServerKey, Ticket};
+use super::{Error, ServerKey, Ticket};
 use crate::crypto::RoomKey;
-use crate::wire::MAX_MESSAGE;
+use crate::wire::{MAX_MESSAGE, Name, Role, parse_code};
 
 /// Long enough for three round trips on a bad network, short enough for a person to wait.
 const DEFAULT_JOIN_TIMEOUT: Duration = Duration::from_secs(8);
+
+#[derive(Clone, Debug)]
+pub(crate) enum Wanted {
+    Named(String),
+    Code(String),
+    Created,
+}
 
 /// Which room to join, and how.
 ///
@@ -19,7 +26,9 @@ const DEFAULT_JOIN_TIMEOUT: Duration = Duration::from_secs(8);
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Options {
-    pub(crate) room: String,
+    pub(crate) room: Wanted,
+    pub(crate) role: Option<Role>,
+    pub(crate) limit: Option<u8>,
     pub(crate) name: Option<String>,
     pub(crate) relay_only: bool,
     pub(crate) join_timeout: Duration,
@@ -38,11 +47,27 @@ pub struct Options {
 }
 
 impl Options {
-    /// Joins the room of this name, creating it if need be. A name is 1 to 64 bytes without control
-    /// characters.
+    /// Joins the room of this name, opening it if need be. A name is 1 to 64 bytes without control
+    /// characters. One that is written exactly as a code is taken for that code.
     pub fn room(room: impl Into<String>) -> Options {
+        Options::wanting(Wanted::Named(room.into()))
+    }
+
+    /// Creates a room, and owns it. [`Event::Joined`](crate::Event::Joined) gives its code.
+    pub fn create() -> Options {
+        Options::wanting(Wanted::Created)
+    }
+
+    /// Joins a created room by its code, in which case, spaces and dashes do not matter.
+    pub fn code(code: impl Into<String>) -> Options {
+        Options::wanting(Wanted::Code(code.into()))
+    }
+
+    fn wanting(room: Wanted) -> Options {
         Options {
-            room: room.into(),
+            room,
+            role: None,
+            limit: None,
             name: None,
             relay_only: false,
             join_timeout: DEFAULT_JOIN_TIMEOUT,
@@ -65,6 +90,35 @@ impl Options {
         Options { name: Some(name.into()), ..self }
     }
 
+    /// The limit with which a created room starts, its owner included.
+    pub fn limit(self, limit: u8) -> Options {
+        Options { limit: Some(limit.max(1)), ..self }
+    }
+
+    /// Joins as the host of a star, whom every guest reaches. A room that this opens is a star; a
+    /// mesh, or a star that has a host, refuses the join.
+    pub fn host(self) -> Options {
+        Options { role: Some(Role::Host), ..self }
+    }
+
+    /// Joins only a star, as a guest, who knows and reaches nobody but the host. A named room that
+    /// this opens waits for its host. Without this, whoever joins a star is a guest all the same.
+    pub fn guest(self) -> Options {
+        Options { role: Some(Role::Guest), ..self }
+    }
+
+    /// The room that the join request names.
+    pub(super) fn room_name(&self) -> Result<Option<Name>, Error> {
+        match &self.room {
+            Wanted::Created => {
+                Ok(self.ticket.as_ref().map(|ticket| ticket.room.clone()).filter(Name::is_code))
+            }
+            _ if self.limit.is_some() => Err(Error::NotOwner),
+            Wanted::Named(name) => Name::new(name).map(Some).map_err(Error::RoomName),
+            Wanted::Code(code) => parse_code(code).map(Some).ok_or(Error::NotACode),
+        }
+    }
+
     /// Sends and receives everything through the server, which tells nobody this member's address.
     pub fn relay_only(self, relay_only: bool) -> Options {
         Options { relay_only, ..self }
@@ -75,7 +129,9 @@ impl Options {
     ///
     /// This call takes a tenth of a second or so, on purpose. Clone the options to use it again.
     pub fn secret(self, text: impl AsRef<str>) -> Options {
-        let secret = Some(RoomKey::derive(text.as_ref(), Some(&self.room)));
+        // Whoever creates a room does not know its code yet.
+        let name = self.room_name().ok().flatten().filter(|name| !name.is_code());
+        let secret = Some(RoomKey::derive(text.as_ref(), name.as_ref().map(Name::as_str)));
         Options { secret, secret_is_empty: text.as_ref().is_empty(), ..self }
     }
 
@@ -92,8 +148,8 @@ impl Options {
     }
 
     /// Takes back the place that this ticket was for, at once and with the same id, even if the
-    /// server has not noticed the crash yet. The room and name must be the same as then. A ticket
-    /// that has expired or does not fit is ignored.
+    /// server has not noticed the crash yet. The room must be the same as then, or one to be created,
+    /// and the name the same or none. A ticket that has expired or does not fit is ignored.
     pub fn ticket(self, ticket: Ticket) -> Options {
         Options { ticket: Some(ticket), ..self }
     }

@@ -5,9 +5,13 @@ use std::str::FromStr;
 
 use super::Error;
 use crate::crypto::KeyPair;
+use crate::wire::Name;
 
 /// Begins the text form, and names its version.
 const PREFIX: &str = "pinhole-ticket-1:";
+
+/// A longer one would not fit in a join request beside the longest token.
+const MAX_VOUCHER: usize = 120;
 
 /// A member's place in a room, and the key that proves it its own.
 ///
@@ -17,13 +21,15 @@ const PREFIX: &str = "pinhole-ticket-1:";
 #[derive(Clone, PartialEq, Eq)]
 pub struct Ticket {
     identity: [u8; 32],
+    pub(super) room: Name,
+    pub(super) name: Name,
     /// The server's part, which only the server understands.
     voucher: Vec<u8>,
 }
 
 impl Ticket {
-    pub(super) fn new(identity: &KeyPair, voucher: Vec<u8>) -> Ticket {
-        Ticket { identity: *identity.private(), voucher }
+    pub(super) fn new(identity: &KeyPair, room: Name, name: Name, voucher: Vec<u8>) -> Ticket {
+        Ticket { identity: *identity.private(), room, name, voucher }
     }
 
     pub(super) fn into_parts(self) -> (KeyPair, Vec<u8>) {
@@ -33,7 +39,10 @@ impl Ticket {
 
 impl fmt::Display for Ticket {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{PREFIX}{}{}", hex::encode(self.identity), hex::encode(&self.voucher))
+        let mut bytes = self.identity.to_vec();
+        self.room.put(&mut bytes);
+        self.name.put(&mut bytes);
+        write!(formatter, "{PREFIX}{}{}", hex::encode(bytes), hex::encode(&self.voucher))
     }
 }
 
@@ -43,11 +52,13 @@ impl FromStr for Ticket {
     fn from_str(text: &str) -> Result<Ticket, Error> {
         let digits = text.trim_start_matches('\u{feff}').trim().strip_prefix(PREFIX);
         let bytes = digits.and_then(|digits| hex::decode(digits).ok()).ok_or(Error::NotATicket)?;
-        let parts =
-            bytes.split_first_chunk().filter(|(_, voucher)| voucher.len() <= usize::from(u8::MAX));
-        parts
-            .map(|(&identity, voucher)| Ticket { identity, voucher: voucher.into() })
-            .ok_or(Error::NotATicket)
+        let (&identity, mut rest) = bytes.split_first_chunk().ok_or(Error::NotATicket)?;
+        match (Name::take(&mut rest), Name::take(&mut rest)) {
+            (Ok(room), Ok(name)) if rest.len() <= MAX_VOUCHER => {
+                Ok(Ticket { identity, room, name, voucher: rest.into() })
+            }
+            _ => Err(Error::NotATicket),
+        }
     }
 }
 

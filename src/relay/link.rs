@@ -18,6 +18,7 @@ pub(super) struct Link {
     pub silent_ticks: u8,
     /// Whether it has been told of a limit since the last tick.
     pub told_of_limit: bool,
+    pub is_guest: bool,
     pub endpoint: Endpoint,
     pub limit_drops: u32,
     pub uploads: Allowance,
@@ -36,6 +37,7 @@ impl From<NewLink> for Link {
             id: new.id,
             silent_ticks: 0,
             told_of_limit: false,
+            is_guest: new.is_guest,
             limit_drops: 0,
             uploads: Allowance::default(),
             control: Allowance::default(),

@@ -12,6 +12,10 @@ use crate::wire::{CloseCode, Name};
 /// Each join is held against every ban, which for this many takes less than its handshake.
 pub const MAX_BANS: usize = 10_000;
 
+/// Anyone can own a room and remove members, so past this many entries, some 10 MiB, owners' removals
+/// are not remembered.
+const MAX_REMOVALS: usize = 50_000;
+
 /// One entry, as it is stored. Times are milliseconds since 1970.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -63,6 +67,10 @@ impl Blocklist {
             }
         }
         true
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        self.removals.len() >= MAX_REMOVALS
     }
 
     /// Says whether there was such a ban.

@@ -6,7 +6,7 @@ use slab::Slab;
 
 use super::room::Room;
 use crate::handoff::{Origin, RoomIndex};
-use crate::wire::Name;
+use crate::wire::{Name, PublicKey};
 
 pub(super) struct Directory {
     rooms: Slab<Room>,
@@ -15,6 +15,8 @@ pub(super) struct Directory {
     /// Restored rooms whose name another has. Until that one ends, only tickets lead to them.
     nameless: Vec<RoomIndex>,
     by_id: HashMap<u64, RoomIndex>,
+    /// Created rooms, by the key of whoever asked for them.
+    by_creator: HashMap<PublicKey, RoomIndex>,
     /// For each shard, its members and rooms added up.
     load: Vec<usize>,
 }
@@ -26,6 +28,7 @@ impl Directory {
             by_name: HashMap::new(),
             nameless: Vec::new(),
             by_id: HashMap::new(),
+            by_creator: HashMap::new(),
             load: vec![0; shards],
         }
     }
@@ -44,6 +47,15 @@ impl Directory {
 
     pub fn with_id(&self, id: u64) -> Option<RoomIndex> {
         self.by_id.get(&id).copied()
+    }
+
+    /// The room that this key has created, while that member is still in it.
+    pub fn created_by(&self, creator: &PublicKey) -> Option<RoomIndex> {
+        self.by_creator.get(creator).copied()
+    }
+
+    pub fn note_creator(&mut self, creator: PublicKey, index: RoomIndex) {
+        self.by_creator.insert(creator, index);
     }
 
     pub fn rooms(&self) -> impl Iterator<Item = &Room> {
@@ -83,6 +95,12 @@ impl Directory {
 
     pub fn member_added(&mut self, index: RoomIndex) {
         self.load[self.rooms[index as usize].shard] += 1;
+    }
+
+    pub fn forget_creator(&mut self, index: RoomIndex, identity: &PublicKey) {
+        if self.created_by(identity) == Some(index) {
+            self.by_creator.remove(identity);
+        }
     }
 
     pub fn member_removed(&mut self, index: RoomIndex) {

@@ -42,6 +42,10 @@ impl Change {
         record.put(&mut bytes);
         Arc::new(Change { happened, member, slot, record: bytes })
     }
+
+    pub fn is_coming_or_going(&self) -> bool {
+        matches!(self.happened, Happened::Joined | Happened::Left)
+    }
 }
 
 struct InFlight {

@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use super::feed::{Change, Feed, Happened};
 use super::invert::relay_to;
 use super::tickets::Tickets;
-use crate::crypto::{Bearer, Dates};
+use crate::crypto::{Dates, SecretCheck};
 use crate::handoff::{Command, Origin};
 use crate::wire::{
-    CloseCode, Heard, Join, LinkId, MemberId, Name, Profile, PublicKey, Record, Report, Seat, Slot,
-    SlotSet, Welcome, millis,
+    CloseCode, Heard, Join, LinkId, MemberId, Name, Profile, PublicKey, Record, Report, Seat,
+    Settings, Slot, SlotSet, Welcome, millis,
 };
 
 pub(super) struct Member {
@@ -29,10 +29,15 @@ pub(super) struct Member {
     pub token: Option<Dates>,
     /// The address that it counts against, which is the one that it first joined from.
     pub origin: Option<Origin>,
+    pub is_host: bool,
     last_report: u32,
 }
 
 impl Member {
+    pub fn slot(&self) -> Slot {
+        self.profile.seat.slot
+    }
+
     pub fn is_by_websocket(&self) -> bool {
         self.observed.port() == 0
     }
@@ -49,6 +54,7 @@ pub(super) struct Entrant {
     pub seniority: u64,
     pub token: Option<Dates>,
     pub origin: Option<Origin>,
+    pub is_host: bool,
 }
 
 #[derive(Default)]
@@ -65,12 +71,26 @@ pub(super) struct Room {
     /// The address that it counts against.
     pub opener: Option<Origin>,
     pub shard: usize,
+    pub settings: Settings,
+    /// The number of the latest settings that a ticket from before a restart has brought.
+    pub recovered: u64,
+    pub secret: Option<SecretCheck>,
     chairs: Vec<Chair>,
 }
 
 impl Room {
     pub fn new(name: Name, id: u64, shard: usize, opener: Option<Origin>) -> Room {
-        Room { name, id, restored: false, opener, shard, chairs: Vec::new() }
+        Room {
+            name,
+            id,
+            restored: false,
+            opener,
+            shard,
+            settings: Settings::default(),
+            recovered: 0,
+            secret: None,
+            chairs: Vec::new(),
+        }
     }
 
     pub fn members(&self) -> impl Iterator<Item = &Member> {
@@ -90,20 +110,60 @@ impl Room {
     }
 
     pub fn slots(&self) -> SlotSet {
-        self.members().map(|member| member.profile.seat.slot).collect()
+        self.members().map(|member| member.slot()).collect()
     }
 
-    pub fn relay_to(&self, sender: Slot) -> SlotSet {
-        relay_to(sender, self.members().map(|member| (member.profile.seat.slot, &member.heard)))
+    pub fn named(&self, name: &Name) -> Option<&Member> {
+        self.members().find(|member| member.profile.name == *name)
+    }
+
+    pub fn with_id(&self, id: MemberId) -> Option<&Member> {
+        self.members().find(|member| member.profile.id == id)
+    }
+
+    pub fn host(&self) -> Option<&Member> {
+        self.members().find(|member| member.is_host)
+    }
+
+    /// An owner who has come with a token since the restart, and whom no older ticket can unseat.
+    pub fn owner_by_new_token(&self) -> Option<MemberId> {
+        let is_new =
+            |&owner: &MemberId| self.with_id(owner).is_some_and(|owner| owner.seniority == 0);
+        self.settings.owner.filter(|owner| !self.name.is_code() && is_new(owner))
+    }
+
+    pub fn lacks_its_owner(&self) -> bool {
+        self.settings.owner.is_some_and(|owner| self.with_id(owner).is_none())
+    }
+
+    /// Whom a member knows of and reaches, and so who knows of it: in a star, a guest only the host.
+    pub fn neighbours(&self, slot: Slot, is_host: bool) -> impl Iterator<Item = &Member> {
+        let sees_all = is_host || !self.settings.star;
+        self.members().filter(move |other| other.slot() != slot && (sees_all || other.is_host))
+    }
+
+    pub fn relay_to(&self, sender: &Member) -> SlotSet {
+        let reports = self
+            .neighbours(sender.slot(), sender.is_host)
+            .map(|member| (member.slot(), &member.heard));
+        relay_to(sender.slot(), reports)
     }
 
     /// How many paths there are, and how many of them are direct.
     pub fn paths(&self) -> (usize, usize) {
         let count = self.members().count();
-        (
-            count * count.saturating_sub(1),
-            self.members().map(|member| member.heard.counting()).sum(),
-        )
+        let each = if self.settings.star { 2 * usize::from(self.host().is_some()) } else { count };
+        (each * count.saturating_sub(1), self.members().map(|member| member.heard.counting()).sum())
+    }
+
+    /// Changes the settings, and sends everyone a ticket that holds them. Their number is the time,
+    /// so that it keeps rising when a restarted server begins from an outdated ticket.
+    pub fn amend(&mut self, settings: Settings, time: u64) {
+        self.settings = Settings {
+            number: time.max(self.settings.number.max(settings.number) + 1),
+            ..settings
+        };
+        self.renew_tickets();
     }
 
     /// Seats a member: in the slot that it has already, where it keeps its id, or in a free one.
@@ -118,6 +178,7 @@ impl Room {
             mut seniority,
             token,
             mut origin,
+            is_host,
         } = entrant;
         let slot = own_slot.unwrap_or_else(|| self.free_slot());
         let chair = &mut self.chairs[usize::from(slot)];
@@ -152,13 +213,13 @@ impl Room {
         // Step 1: each member gets the others' candidates.
         let mut feed = Feed::default();
         feed.mark_welcome();
-        for other in self.members() {
+        for other in self.neighbours(slot, is_host) {
             feed.push(introduction(Happened::Joined, &other.profile));
             if other.heard.echo(slot).is_some() {
-                feed.mark_route(other.profile.seat.slot);
+                feed.mark_route(other.slot());
             }
         }
-        self.tell_others(slot, &introduction(happened, &profile));
+        self.tell_others(slot, is_host, &introduction(happened, &profile));
         let member = Member {
             profile,
             link,
@@ -170,6 +231,7 @@ impl Room {
             seniority,
             token,
             origin,
+            is_host,
             last_report: 0,
         };
         self.chairs[usize::from(slot)].member = Some(Box::new(member));
@@ -188,7 +250,11 @@ impl Room {
         let member = self.chairs.get_mut(usize::from(slot))?.member.take()?;
         let id = member.profile.id;
         self.unhear(slot);
-        self.tell_others(slot, &Change::new(Happened::Left, id, slot, &Record::Left { id, code }));
+        self.tell_others(
+            slot,
+            member.is_host,
+            &Change::new(Happened::Left, id, slot, &Record::Left { id, code }),
+        );
         Some(member)
     }
 
@@ -202,9 +268,10 @@ impl Room {
 
     /// Step 4 arrives here. Says whether the report should be acknowledged.
     pub fn take_report(&mut self, slot: Slot, report: Report, observed: SocketAddr) -> bool {
-        let others = self.members().filter(|other| !other.profile.relay_only);
-        let mut audible: SlotSet = others.map(|other| other.profile.seat.slot).collect();
-        let Some(member) = self.member_mut(slot) else { return false };
+        let Some(is_host) = self.member(slot).map(|member| member.is_host) else { return false };
+        let others = self.neighbours(slot, is_host).filter(|other| !other.profile.relay_only);
+        let mut audible: SlotSet = others.map(|other| other.slot()).collect();
+        let member = self.member_mut(slot).expect("it has just been found");
         member.feed.acknowledge(report.applied, 0..=u8::MAX);
         // An older report, or one that numbers the members as an older roster did, says nothing.
         if report.number <= member.last_report
@@ -214,7 +281,6 @@ impl Room {
         }
         member.last_report = report.number;
 
-        audible.remove(slot);
         member.feed.unsettled().into_iter().for_each(|unsettled| audible.remove(unsettled));
         let mut heard = report.heard;
         heard.retain(|sender| audible.contains(sender) && !member.profile.relay_only);
@@ -230,7 +296,7 @@ impl Room {
         if (&candidates, report.rtt_ms) != (&member.profile.candidates, member.profile.rtt_ms) {
             (member.profile.candidates, member.profile.rtt_ms) = (candidates, report.rtt_ms);
             let change = introduction(Happened::Changed, &member.profile);
-            self.tell_others(slot, &change);
+            self.tell_others(slot, is_host, &change);
         }
         for sender in rerouted {
             self.member_mut(sender).expect("only members are heard").feed.mark_route(slot);
@@ -238,9 +304,15 @@ impl Room {
         true
     }
 
-    fn tell_others(&mut self, about: Slot, change: &Arc<Change>) {
-        let others = self.members_mut().filter(|member| member.profile.seat.slot != about);
-        others.for_each(|member| member.feed.push(change.clone()));
+    fn tell_others(&mut self, about: Slot, is_host: bool, change: &Arc<Change>) {
+        for slot in self.neighbours(about, is_host).map(Member::slot).collect::<SlotSet>() {
+            let feed = &mut self.member_mut(slot).expect("it is a neighbour").feed;
+            feed.push(change.clone());
+            // A welcome says who the host is.
+            if is_host && change.is_coming_or_going() {
+                feed.mark_welcome();
+            }
+        }
     }
 
     /// Starts the member's next update, if one is ready, and gives the route that its shard must
@@ -256,22 +328,24 @@ impl Room {
             echo: self.member(receiver).and_then(|receiver| receiver.heard.echo(slot)),
         };
         let update = feed.start(now, rtt, || self.welcome(now, member, tickets), route);
+        let relay_to = self.relay_to(member);
         self.member_mut(slot)?.feed = feed;
-        Some(Command::Route { link, update, relay_to: self.relay_to(slot) })
+        Some(Command::Route { link, update, relay_to })
     }
 
     fn welcome(&self, now: Instant, member: &Member, tickets: &Tickets) -> Record {
         let Profile { seat, id, relay_only, ref name, .. } = member.profile;
-        let bearer = Bearer { identity: &member.identity, room: &self.name, name };
         Record::Welcome(Welcome {
             seat,
             id,
             observed: member.observed,
             relay_only,
             grace_ms: if self.restored { millis(tickets.grace(now)) } else { 0 },
-            ticket: tickets.issue(now, bearer, (self.id, id), member.token),
+            ticket: tickets.issue(now, self, member),
             name: name.clone(),
             room: self.name.clone(),
+            settings: self.settings,
+            host: self.host().map(|host| host.profile.id),
         })
     }
 }

@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use super::clock::Clock;
-use crate::crypto::{Bearer, Dates, KeyPair, Place, TicketKey};
+use super::room::{Member, Room};
+use crate::crypto::{Bearer, KeyPair, Place, TicketKey};
 use crate::handoff::MEMBER_TIMEOUT;
-use crate::wire::MemberId;
 
 /// Each member gets a new ticket every this many ticks: five minutes.
 pub(super) const RENEWAL_TICKS: usize = 300;
@@ -33,17 +33,20 @@ impl Tickets {
         Tickets { key, run, clock, grace_ends: clocks.0 + GRACE, voided: 0 }
     }
 
-    pub fn issue(
-        &self,
-        now: Instant,
-        bearer: Bearer<'_>,
-        (room_id, member): (u64, MemberId),
-        token: Option<Dates>,
-    ) -> Vec<u8> {
-        self.key.issue(
-            bearer,
-            Place { room_id, member, run: self.run, expires: self.expiry(now), token },
-        )
+    pub fn issue(&self, now: Instant, room: &Room, member: &Member) -> Vec<u8> {
+        let bearer =
+            Bearer { identity: &member.identity, room: &room.name, name: &member.profile.name };
+        let place = Place {
+            room_id: room.id,
+            member: member.profile.id,
+            run: self.run,
+            expires: self.expiry(now),
+            token: member.token,
+            is_host: member.is_host,
+            settings: room.settings,
+            secret: room.secret,
+        };
+        self.key.issue(bearer, place)
     }
 
     fn expiry(&self, now: Instant) -> u64 {

@@ -59,6 +59,16 @@ pub struct RoomView {
     pub name: String,
     /// The shard that forwards for it, counted from 0.
     pub shard: usize,
+    /// `mesh` or `star`.
+    pub layout: &'static str,
+    /// The name of its owner, if it has one and that one is there.
+    pub owner: Option<String>,
+    /// Likewise of a star's host.
+    pub host: Option<String>,
+    /// The most members that its owner or a token allows.
+    pub limit: u8,
+    /// Whether its owner keeps newcomers out.
+    pub locked: bool,
     /// Its members, sorted by name.
     pub members: Vec<MemberView>,
 }
@@ -128,23 +138,27 @@ impl From<&Room> for RoomSummary {
 
 impl RoomView {
     pub(super) fn new(room: &Room, inquiry: Option<&Inquiry>) -> RoomView {
+        let name = |member: &Member| member.profile.name.as_str().to_owned();
         let mut sorted: Vec<_> = room.members().collect();
         sorted.sort_by_key(|member| &member.profile.name);
         let names = |slots: SlotSet| {
-            let members = sorted.iter().filter(|member| slots.contains(member.profile.seat.slot));
-            members.map(|member| member.profile.name.as_str().to_owned()).collect()
+            let members = sorted.iter().filter(|member| slots.contains(member.slot()));
+            members.map(|member| name(member)).collect()
         };
-        let everyone = room.slots();
         let members = sorted.iter().map(|&member| {
             let gauges = inquiry.and_then(|inquiry| inquiry.gauges.get(&member.link));
             let answered = inquiry.filter(|inquiry| inquiry.has_status(member.link));
             MemberView {
-                name: member.profile.name.as_str().to_owned(),
+                name: name(member),
                 id: member.profile.id.to_string(),
                 address: member.observed,
                 transport: if member.is_by_websocket() { "websocket" } else { "udp" },
-                unheard: names(unheard(member.profile.seat.slot, &member.heard, everyone)),
-                relay_to: names(room.relay_to(member.profile.seat.slot)),
+                unheard: names(unheard(
+                    member.slot(),
+                    &member.heard,
+                    room.neighbours(member.slot(), member.is_host).map(Member::slot).collect(),
+                )),
+                relay_to: names(room.relay_to(member)),
                 rtt_ms: member.profile.rtt_ms,
                 limit_drops: gauges.map(|gauges| gauges.limit_drops),
                 uplink_loss_percent: gauges.map(|gauges| gauges.loss),
@@ -157,6 +171,11 @@ impl RoomView {
         RoomView {
             name: room.name.as_str().to_owned(),
             shard: room.shard,
+            layout: if room.settings.star { "star" } else { "mesh" },
+            owner: room.settings.owner.and_then(|id| room.with_id(id)).map(name),
+            host: room.host().map(name),
+            limit: room.settings.limit,
+            locked: room.settings.locked,
             members: members.collect(),
         }
     }
@@ -164,8 +183,7 @@ impl RoomView {
 
 impl PathView {
     fn new(from: &Member, to: &Member, inquiry: &Inquiry) -> Option<PathView> {
-        let said =
-            inquiry.path(from.link, to.profile.seat.slot).filter(|_| from.link != to.link)?;
+        let said = inquiry.path(from.link, to.slot()).filter(|_| from.link != to.link)?;
         let relayed_loss = || {
             let (up, down) =
                 (inquiry.gauges.get(&from.link)?.loss, inquiry.statuses.get(&to.link)?.loss);
@@ -178,9 +196,7 @@ impl PathView {
             rtt_us: 100 * u32::from(said.rtt),
             loss_percent: match said.reason {
                 Some(_) => relayed_loss(),
-                None => inquiry
-                    .path(to.link, from.profile.seat.slot)
-                    .and_then(|back| back.incoming_loss),
+                None => inquiry.path(to.link, from.slot()).and_then(|back| back.incoming_loss),
             },
         })
     }

@@ -51,4 +51,14 @@ codes! {
     OVER_BUDGET = 13 "over_budget",
     /// The members of the room have another secret.
     WRONG_SECRET = 14 "wrong_secret",
+    /// No room has that code.
+    NO_SUCH_ROOM = 15 "no_such_room",
+    /// The room's owner has locked it.
+    LOCKED = 16 "locked",
+    /// The room is a mesh and a star was asked for, or the other way round.
+    WRONG_LAYOUT = 17 "wrong_layout",
+    /// The star has a host.
+    HOST_TAKEN = 18 "host_taken",
+    /// The host of a created star has left, which ends it.
+    HOST_LEFT = 19 "host_left",
 }

@@ -3,8 +3,8 @@
 use bytes::{Buf, BufMut};
 
 use super::{
-    CloseCode, Limit, MAX_FRAMES, Malformed, Probe, Seat, SlotSet, TLV_HEADER_LEN, put_short, take,
-    take_short, tlv,
+    CloseCode, Limit, MAX_FRAMES, Malformed, Order, Probe, Seat, SlotSet, TLV_HEADER_LEN,
+    put_short, take, take_short, tlv,
 };
 
 const PADDING: u8 = 0;
@@ -27,6 +27,7 @@ const LIMITED: u8 = 18;
 const INQUIRY: u8 = 19;
 const STATUS: u8 = 20;
 const RESUME: u8 = 21;
+const ORDER: u8 = 22;
 
 /// How many of a sender's successive routes the relay keeps. A broadcast says which one its sender
 /// held, so a route can change under packets in flight without losing or doubling any.
@@ -98,6 +99,8 @@ pub enum Frame<'a> {
     Status(&'a [u8]),
     /// From the server: it is stopping, and the member should take its ticket to the next one.
     Resume,
+    /// To the server, from a room's owner.
+    Order(Order),
 }
 
 impl<'a> Frame<'a> {
@@ -184,6 +187,7 @@ impl<'a> Frame<'a> {
             Frame::Inquiry => tlv::put(out, INQUIRY, |_| ()),
             Frame::Status(body) => tlv::put(out, STATUS, |out| out.put_slice(body)),
             Frame::Resume => tlv::put(out, RESUME, |_| ()),
+            Frame::Order(order) => tlv::put(out, ORDER, |out| order.put(out)),
         }
     }
 
@@ -228,6 +232,7 @@ impl<'a> Frame<'a> {
             INQUIRY => Frame::Inquiry,
             STATUS => Frame::Status(body),
             RESUME => Frame::Resume,
+            ORDER => Frame::Order(Order::take(body)?),
             _ => Frame::Padding(body.len()),
         })
     }

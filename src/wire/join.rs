@@ -6,7 +6,7 @@ use bytes::{Buf, BufMut};
 
 use super::address::{put_addresses, take_addresses};
 use super::{
-    MAX_OFFERED, Malformed, Name, PublicKey, flag, put_short, take_array, take_short, tlv,
+    MAX_OFFERED, Malformed, Name, PublicKey, Role, flag, put_short, take_array, take_short, tlv,
 };
 
 const MEMBER: u8 = 1;
@@ -14,6 +14,8 @@ const ROOM: u8 = 2;
 const TICKET: u8 = 3;
 const TOKEN: u8 = 4;
 const SECRET_CHECK: u8 = 16;
+const CREATE: u8 = 17;
+const ROLE: u8 = 18;
 
 /// A server that does not know a field from this type up must refuse the join. A field that
 /// restricts something (a room code, say) belongs there; one that only helps goes below.
@@ -40,8 +42,13 @@ pub struct Claim {
 /// Who wants to join which room.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Join {
-    /// The room, which is created if need be.
-    pub room: Name,
+    /// The room, which is opened if need be, unless this is a code. With `create` it may be left
+    /// out, and only says which room the ticket is for.
+    pub room: Option<Name>,
+    /// Asks for a new room with a code and this limit, unless the ticket leads to an old one.
+    pub create: Option<u8>,
+    /// Demands a star, and this part in it.
+    pub role: Option<Role>,
     /// The member's name.
     pub name: Name,
     /// The name was made up, and a token's may replace it.
@@ -66,7 +73,9 @@ impl Join {
     /// A plain request, which offers no address and presents nothing.
     pub fn new(room: Name, name: Name, path_key: PublicKey) -> Join {
         Join {
-            room,
+            room: Some(room),
+            create: None,
+            role: None,
             name,
             unnamed: false,
             path_key,
@@ -89,7 +98,9 @@ impl Join {
             self.name.put(out);
             put_addresses(out, &self.offered);
         });
-        tlv::put(&mut out, ROOM, |out| self.room.put(out));
+        if let Some(room) = &self.room {
+            tlv::put(&mut out, ROOM, |out| room.put(out));
+        }
         if let Some(claim) = &self.claim {
             tlv::put(&mut out, TICKET, |out| {
                 out.put_u8(flag(claim.live, LIVE));
@@ -102,31 +113,45 @@ impl Join {
         if let Some(check) = &self.secret_check {
             tlv::put(&mut out, SECRET_CHECK, |out| out.put_slice(check));
         }
+        if let Some(limit) = self.create {
+            tlv::put(&mut out, CREATE, |out| out.put_u8(limit));
+        }
+        if let Some(role) = self.role {
+            tlv::put(&mut out, ROLE, |out| out.put_u8(role as u8));
+        }
         out
     }
 
     /// Reads a request.
     pub fn decode(bytes: &[u8]) -> Result<Join, Malformed> {
         let (mut member, mut room, mut claim, mut token) = (None, None, None, None);
-        let mut secret_check = None;
+        let (mut secret_check, mut create, mut role) = (None, None, None);
         for field in tlv::items(bytes) {
             match field? {
                 (MEMBER, body) => member = Some(body),
-                (ROOM, body) => room = Some(body),
+                (ROOM, mut body) => room = Some(Name::take(&mut body)?),
                 (TICKET, mut body) => {
                     let live = body.try_get_u8()? & LIVE != 0;
                     claim = Some(Claim { live, ticket: take_short(&mut body)?.into() });
                 }
                 (TOKEN, body) => token = Some(body.into()),
                 (SECRET_CHECK, mut body) => secret_check = Some(take_array(&mut body)?),
+                (CREATE, mut body) => create = Some(body.try_get_u8()?.max(1)),
+                (ROLE, [1, ..]) => role = Some(Role::Host),
+                (ROLE, [2, ..]) => role = Some(Role::Guest),
                 (FIRST_CRITICAL.., _) => return Err(Malformed("join: it needs a newer server")),
                 _ => {}
             }
         }
         let mut member = member.ok_or(Malformed("join: no member"))?;
+        if room.is_none() && create.is_none() {
+            return Err(Malformed("join: no room"));
+        }
         let (path_key, flags) = (take_array(&mut member)?, member.try_get_u8()?);
         Ok(Join {
-            room: Name::take(&mut room.ok_or(Malformed("join: no room"))?)?,
+            room,
+            create,
+            role,
             path_key,
             relay_only: flags & RELAY_ONLY != 0,
             unnamed: flags & UNNAMED != 0,

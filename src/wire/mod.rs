@@ -5,6 +5,7 @@
 
 mod address;
 mod close;
+mod code;
 mod datagram;
 mod frame;
 mod heard;
@@ -16,11 +17,13 @@ mod probe;
 mod record;
 mod report;
 mod seat;
+mod settings;
 mod status;
 mod tlv;
 
 pub use address::{MAX_OFFERED, canonical};
 pub use close::CloseCode;
+pub use code::{parse_code, random_code};
 pub use datagram::{
     Attempt, COOKIE_LEN, Cookie, HEADER_LEN, Handshake, Header, Kind, LinkId, MIN_HELLO,
     SHARD_OFFSET, VERSION, hello_of_another_version, shard_of,
@@ -35,6 +38,7 @@ pub use probe::Probe;
 pub use record::{MemberId, Profile, Record, Welcome, records};
 pub use report::Report;
 pub use seat::{MAX_MEMBERS, Seat, Slot, SlotSet};
+pub use settings::{Order, Role, Settings};
 pub use status::{PathStatus, RelayReason, Status};
 pub use tlv::TLV_HEADER_LEN;
 

@@ -44,11 +44,11 @@ impl Name {
         &self.0
     }
 
-    pub(super) fn put(&self, out: &mut impl BufMut) {
+    pub(crate) fn put(&self, out: &mut impl BufMut) {
         put_short(out, self.0.as_bytes());
     }
 
-    pub(super) fn take(input: &mut &[u8]) -> Result<Name, Malformed> {
+    pub(crate) fn take(input: &mut &[u8]) -> Result<Name, Malformed> {
         let text = str::from_utf8(take_short(input)?).map_err(|_| Malformed("name"))?;
         Name::new(text).map_err(|_| Malformed("name"))
     }

@@ -7,8 +7,8 @@ use bytes::{Buf, BufMut};
 use super::address::{put_address, put_addresses, take_address, take_addresses};
 use super::join::RELAY_ONLY;
 use super::{
-    CloseCode, Echo, MAX_OFFERED, Malformed, Name, PublicKey, Seat, Slot, flag, put_short,
-    take_array, take_short, tlv,
+    CloseCode, Echo, MAX_OFFERED, Malformed, Name, PublicKey, Seat, Settings, Slot, flag,
+    put_short, take_array, take_short, tlv,
 };
 
 const WELCOME: u8 = 1;
@@ -19,6 +19,17 @@ const ROUTE: u8 = 4;
 /// Identifies a member for as long as it is in the room. It is random, and the same for everyone.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct MemberId(pub u64);
+
+impl MemberId {
+    /// No member has the id 0, which stands for nobody.
+    pub(super) fn put(id: Option<MemberId>, out: &mut impl BufMut) {
+        out.put_u64(id.map_or(0, |id| id.0));
+    }
+
+    pub(super) fn take(input: &mut &[u8]) -> Result<Option<MemberId>, Malformed> {
+        Ok(Some(MemberId(input.try_get_u64()?)).filter(|id| id.0 != 0))
+    }
+}
 
 impl std::fmt::Display for MemberId {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -71,6 +82,10 @@ pub struct Welcome {
     pub name: Name,
     /// Its room's name.
     pub room: Name,
+    /// Its room's settings.
+    pub settings: Settings,
+    /// Who is at the centre of a star now.
+    pub host: Option<MemberId>,
 }
 
 /// One change.
@@ -109,6 +124,8 @@ impl Record {
                 put_short(out, &welcome.ticket);
                 welcome.name.put(out);
                 welcome.room.put(out);
+                welcome.settings.put(out);
+                MemberId::put(welcome.host, out);
             }),
             Record::Member(profile) => tlv::put(out, MEMBER, |out| {
                 out.put_slice(&profile.seat.to_bytes());
@@ -142,6 +159,8 @@ impl Record {
                 ticket: take_short(body)?.into(),
                 name: Name::take(body)?,
                 room: Name::take(body)?,
+                settings: Settings::take(body)?,
+                host: MemberId::take(body)?,
             }),
             MEMBER => Record::Member(Profile {
                 seat: Seat::take(body)?,

@@ -8,6 +8,7 @@ mod admin_actions;
 mod allocation;
 mod budget;
 mod client;
+mod codes;
 mod coming_back;
 mod deploy;
 mod doctor;

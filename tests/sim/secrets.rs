@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use pinhole::rendezvous::Rules;
 use pinhole::wire::{Class, Parcel};
-use pinhole::{MAX_MESSAGE, MAX_UNSPLIT_MESSAGE, Options};
+use pinhole::{Error, MAX_MESSAGE, MAX_UNSPLIT_MESSAGE, Options};
 
 use crate::world::*;
 
@@ -86,10 +86,41 @@ fn a_new_welcome_repeats_no_nonce() {
 }
 
 #[test]
+fn another_secret_or_none_is_refused_also_when_it_gets_there_first_after_a_restart() {
+    let mut world = room(&SECRET);
+    let wrong = Options::room(ROOM).secret("open barley");
+    for options in [wrong.clone(), Options::room(ROOM)] {
+        assert_eq!(world.refusal(options), Some(Error::WrongSecret));
+    }
+    world.offline.extend(0..4);
+    world.start_server(2, Rules::default());
+    let squatter = world.try_join("squatter", Options::room(ROOM));
+    assert_eq!(world.refusal(wrong), Some(Error::WrongSecret));
+    world.offline.clear();
+    world.run(secs(6));
+    assert_eq!(world.players[squatter].error(), Some(Error::WrongSecret));
+    assert!(
+        (0..4).all(|id| world.players[id].known.len() == 3 && world.players[id].leaves_seen() == 0)
+    );
+}
+
+#[test]
+fn a_created_room_has_its_creators_secret() {
+    let mut world = World::new(0);
+    let creator = world.try_join("creator", Options::create().secret("open sesame"));
+    let code = world.room_of(creator).name;
+    assert_eq!(world.refusal(Options::code(&code)), Some(Error::WrongSecret));
+    let friend = world.try_join("friend", Options::code(code.to_lowercase()).secret("open sesame"));
+    world.broadcast(friend, 100);
+    world.run(secs(1));
+    assert_eq!(world.assert_all_delivered(), 1);
+}
+
+#[test]
 fn debug_output_shows_no_secret_and_an_empty_one_is_refused() {
     let shown = format!("{:?} {:?}", *SECRET, room(&SECRET).players[0].member);
     assert!(shown.contains("RoomKey { .. }") && !shown.contains("sesame"), "{shown}");
     let empty = Options::room(ROOM).secret("");
     let refused = pinhole::Member::new(std::time::Instant::now(), &[SERVER], &[], &empty);
-    assert_eq!(refused.unwrap_err(), pinhole::Error::EmptySecret);
+    assert_eq!(refused.unwrap_err(), Error::EmptySecret);
 }

@@ -19,6 +19,11 @@ use crate::wire::{
 /// The others are told of a new round-trip time to the server when it is off by a quarter and this.
 const RTT_NEWS_MS: u16 = 10;
 
+/// Asking for a place in a named star makes the server check on its holder, and one that has crashed
+/// is gone within 4 s.
+const ASK_AGAIN_AFTER: Duration = Duration::from_secs(1);
+const MAX_REFUSALS: u8 = 5;
+
 impl Member {
     /// Handles a datagram from the member's UDP socket, decrypting it in place. Anything at all may
     /// be passed; what is not authentic is counted and dropped.
@@ -67,7 +72,7 @@ impl Member {
             Answer::Busy(CloseCode::ADDRESS_LIMIT) if self.link.is_none() => {
                 self.close(Some(Error::AddressLimit))
             }
-            Answer::Busy(_) => self.put_off = true,
+            Answer::Busy(_) => self.put_off = Some(Error::ServerFull),
             Answer::Stranger(key) => match &self.link {
                 None => self.close(Some(Error::WrongServer(key))),
                 Some(link) if link.watch.is_lost() => self.close(Some(Error::TicketRefused)),
@@ -183,6 +188,18 @@ impl Member {
                 let way = link.watch.way;
                 self.dial_again(now, way);
             }
+            Frame::Close { code: code @ (CloseCode::HOST_TAKEN | CloseCode::NAME_TAKEN), text }
+                if self.may_ask_again() =>
+            {
+                (self.link, self.put_off, self.refusals) =
+                    (None, Some(Error::from_close(code, text)), self.refusals + 1);
+                self.dial = Some(Box::new(Dial::new(
+                    now + ASK_AGAIN_AFTER,
+                    &self.identity,
+                    None,
+                    &mut self.random,
+                )));
+            }
             Frame::Close { code, text } => self.close(Some(Error::from_close(code, text))),
             Frame::Challenge(_) | Frame::Padding(_) => {}
             _ => self.out.drops.count(Dropped::Unexpected),
@@ -190,11 +207,18 @@ impl Member {
         Ok(())
     }
 
+    fn may_ask_again(&self) -> bool {
+        let is_named_star =
+            self.join.role.is_some() && self.join.room.as_ref().is_some_and(|room| !room.is_code());
+        is_named_star && self.join_by.is_some() && self.refusals < MAX_REFUSALS
+    }
+
     fn apply(&mut self, now: Instant, update: &[u8]) -> Result<(), Dropped> {
-        let mut ticket = None;
+        // These come last, so that the game knows the members whom they name.
+        let mut news = [None, None];
         for record in records(update) {
             match record? {
-                Record::Welcome(welcome) => ticket = self.welcome(now, welcome),
+                Record::Welcome(welcome) => news = self.welcome(now, welcome),
                 _ if self.join_by.is_some() => return Err(Dropped::Unexpected),
                 Record::Member(profile) => self.roster.introduce(now, profile, &mut self.out),
                 Record::Left { id, code } => {
@@ -203,27 +227,37 @@ impl Member {
                 Record::Route { slot, echo } => self.roster.route(now, slot, echo, &mut self.out),
             }
         }
-        self.out.events.extend(ticket.map(|ticket| Event::Ticket { ticket }));
+        self.out.events.extend(news.into_iter().flatten());
         Ok(())
     }
 
-    /// Gives the ticket, if it is a new one.
-    fn welcome(&mut self, now: Instant, welcome: Welcome) -> Option<Ticket> {
-        let Welcome { id, observed, relay_only, grace_ms, ticket, name, room, .. } = welcome;
-        // From here on the ticket stands for the token.
-        (self.join.name, self.join.room, self.join.unnamed, self.join.token) =
-            (name, room, false, None);
+    /// Gives the events for a changed room and a new ticket.
+    fn welcome(&mut self, now: Instant, welcome: Welcome) -> [Option<Event>; 2] {
+        let Welcome {
+            id, observed, relay_only, grace_ms, ticket, name, room, settings, host, ..
+        } = welcome;
+        // From here on the ticket stands for the token, and leads to this room or none.
+        (self.join.name, self.join.unnamed, self.join.token) = (name.clone(), false, None);
+        (self.join.room, self.join.create) = (Some(room.clone()), None);
         if self.join_by.take().is_some() {
             self.roster.own.id = id;
-            let (room, name) = (self.join.room.as_str().into(), self.join.name.as_str().into());
-            self.out.emit(Event::Joined { id, room, name });
+            self.out.emit(Event::Joined {
+                id,
+                room: room.as_str().into(),
+                code: room.is_code().then(|| room.as_str().into()),
+                name: name.as_str().into(),
+            });
         }
         // The server can impose it, and can never lift the member's own wish.
         self.roster.own.relay_only = relay_only || self.join.relay_only;
         self.roster.locate(now, Whereabouts { observed, offered: self.join.offered.clone() });
         self.roster.await_absent(now + Duration::from_millis(grace_ms.into()));
         let claim = Some(Claim { ticket: ticket.clone(), live: true });
-        (std::mem::replace(&mut self.join.claim, claim) != self.join.claim)
-            .then(|| Ticket::new(&self.identity, ticket))
+        let is_new = std::mem::replace(&mut self.join.claim, claim) != self.join.claim;
+        [
+            self.room.update(now, &room, settings, host).map(|room| Event::Room { room }),
+            is_new
+                .then(|| Event::Ticket { ticket: Ticket::new(&self.identity, room, name, ticket) }),
+        ]
     }
 }

@@ -3,6 +3,7 @@
 mod inbound;
 mod leaving;
 mod outbound;
+mod owner;
 
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
@@ -11,10 +12,12 @@ use self::leaving::Leaving;
 use super::candidates::{Whereabouts, offers};
 use super::dial::Dial;
 use super::link::Link;
+use super::options::Wanted;
 use super::output::Output;
 use super::post::Post;
 use super::remote::Own;
 use super::reporter::Reporter;
+use super::room::Room;
 use super::roster::Roster;
 use super::way::Ways;
 use super::{Error, Event, MemberInfo, Options, ServerKey, Ticket, Transmit, Transport};
@@ -32,8 +35,11 @@ pub struct Member {
     identity: KeyPair,
     /// The pinned keys, and from the first link on only the key of its server.
     trusted: Vec<ServerKey>,
-    /// The server has put a hello off, which is a better reason for a failed join than silence.
-    put_off: bool,
+    /// Why the server has put the join off, which is a better reason for its failing than silence.
+    put_off: Option<Error>,
+    /// How often it has been refused a place in a star whose holder may have crashed.
+    refusals: u8,
+    room: Room,
     /// What the next handshake would ask for, which is also what reports say.
     join: Join,
     /// When to give up; `None` once joined.
@@ -81,8 +87,11 @@ impl Member {
         }
         let ways = Ways::new(server.iter().copied().map(canonical), options.udp);
         let ways = ways.ok_or(Error::Address("the server has no address".into()))?;
-        let name =
-            options.name.clone().unwrap_or_else(|| format!("player-{:06x}", random.u32() >> 8));
+        let name = options
+            .name
+            .clone()
+            .or_else(|| Some(options.ticket.as_ref()?.name.as_str().to_owned()))
+            .unwrap_or_else(|| format!("player-{:06x}", random.u32() >> 8));
         let (identity, ticket) = options.ticket.clone().map(Ticket::into_parts).unzip();
         let identity = identity.unwrap_or_else(|| KeyPair::new(random.bytes()));
         let path_key = KeyPair::new(random.bytes());
@@ -93,7 +102,10 @@ impl Member {
         let join = Join {
             unnamed: options.name.is_none(),
             token: token.map(Box::from),
-            room: Name::new(&options.room).map_err(Error::RoomName)?,
+            room: options.room_name()?,
+            create: matches!(options.room, Wanted::Created)
+                .then(|| options.limit.unwrap_or(u8::MAX)),
+            role: options.role,
             name: Name::new(&name).map_err(Error::MemberName)?,
             path_key: *path_key.public(),
             relay_only: options.relay_only,
@@ -119,7 +131,9 @@ impl Member {
             dial: Some(Box::new(Dial::new(now, &identity, None, &mut random))),
             identity,
             trusted: options.server_keys.clone(),
-            put_off: false,
+            put_off: None,
+            refusals: 0,
+            room: Room::default(),
             link: None,
             told: Some(Transport::Udp),
             roster: Roster::new(now, own, Post::new(now, options, random.bytes()), random.fork()),
@@ -202,6 +216,7 @@ impl Member {
             self.report_deadline(),
             self.roster.post.channels.deadline(),
             self.leaving_deadline(),
+            self.room.deadline(),
         ];
         deadlines.into_iter().flatten().min().filter(|_| !self.closed)
     }
@@ -212,7 +227,8 @@ impl Member {
         self.advance_leaving(now);
         if self.join_by.is_some_and(|join_by| join_by <= now) {
             let silence = Error::NoAnswer(self.ways.first_address());
-            self.close(Some(if self.put_off { Error::ServerFull } else { silence }));
+            let error = self.put_off.take().unwrap_or(silence);
+            self.close(Some(error));
         }
         if self.closed {
             return;
@@ -229,6 +245,7 @@ impl Member {
         self.send_segments(now);
         self.roster.advance(now, &mut self.out);
         self.spread_news();
+        self.send_orders(now);
         self.advance_link(now);
         self.spread_news();
     }

@@ -8,6 +8,9 @@ use crate::wire::{CloseCode, Frame, ROUTE_TABLES};
 
 const TIMEOUT_TICKS: u8 = (MEMBER_TIMEOUT.as_secs() / TICK.as_secs()) as u8;
 
+/// In this many ticks before its timeout, a member is asked for a sign of life.
+const DOUBT_TICKS: u8 = 3;
+
 impl Shard {
     /// Carries out one command of the control thread.
     ///
@@ -33,6 +36,12 @@ impl Shard {
                 let link = self.link(place);
                 let gauges = Gauges { limit_drops: link.limit_drops, loss: link.opener.loss() };
                 self.notify(id, Notice::Gauges(gauges));
+                self.send(place, &Frame::Inquiry.encode());
+            }
+            Command::Doubt(id) => {
+                let place = self.places[&id];
+                let link = self.link(place);
+                link.silent_ticks = link.silent_ticks.max(TIMEOUT_TICKS - DOUBT_TICKS);
                 self.send(place, &Frame::Inquiry.encode());
             }
             Command::Limits(limits) => self.rates = (&*limits).into(),
@@ -62,12 +71,16 @@ impl Shard {
         for link in self.rooms.iter_mut().flat_map(Room::links) {
             link.told_of_limit = false;
             link.silent_ticks = link.silent_ticks.saturating_add(1);
-            if link.silent_ticks > TIMEOUT_TICKS {
-                silent.push(link.id);
+            if link.silent_ticks > TIMEOUT_TICKS - DOUBT_TICKS {
+                silent.push((link.id, link.silent_ticks));
             }
         }
-        for id in silent {
-            self.notify(id, Notice::Gone(CloseCode::TIMED_OUT));
+        for (id, ticks) in silent {
+            if ticks > TIMEOUT_TICKS {
+                self.notify(id, Notice::Gone(CloseCode::TIMED_OUT));
+            } else if !self.is_full() {
+                self.send(self.places[&id], &Frame::Inquiry.encode());
+            }
         }
     }
 

@@ -4,7 +4,7 @@ use super::Shard;
 use crate::drops::{Dropped, Drops};
 use crate::handoff::{Endpoint, Notice};
 use crate::relay::room::Place;
-use crate::wire::{CloseCode, Frame, MAX_DATAGRAM, Report, SlotSet, Status};
+use crate::wire::{CloseCode, Frame, MAX_DATAGRAM, Order, Report, SlotSet, Status};
 
 /// Of each kind one counts, so that a datagram cannot multiply into many answers or notices.
 #[derive(Default)]
@@ -15,6 +15,7 @@ pub(super) struct Control<'a> {
     report: Option<&'a [u8]>,
     status: Option<&'a [u8]>,
     ack: Option<(u32, SlotSet)>,
+    order: Option<Order>,
     left: bool,
 }
 
@@ -26,6 +27,7 @@ impl<'a> Control<'a> {
             Frame::Report(body) => self.report = Some(body),
             Frame::Status(body) => self.status = Some(body),
             Frame::UpdateAck { number, parts } => self.ack = Some((number, parts)),
+            Frame::Order(order) => self.order = Some(order),
             Frame::Close { .. } => self.left = true,
             Frame::Padding(_) => return,
             _ => return drops.count(Dropped::Unexpected),
@@ -56,7 +58,11 @@ impl Shard {
             }
             return Ok(());
         }
-        if !self.pay_for_control(place, len == MAX_DATAGRAM, control.report.is_some()) {
+        if !self.pay_for_control(
+            place,
+            len == MAX_DATAGRAM,
+            control.report.is_some() || control.order.is_some(),
+        ) {
             return Ok(());
         }
         let proven = is_known
@@ -74,6 +80,9 @@ impl Shard {
         }
         if let Some(body) = control.status {
             self.notify(id, Notice::Status(Box::new(Status::decode(body)?)));
+        }
+        if let Some(order) = control.order {
+            self.notify(id, Notice::Order(order));
         }
         if control.left {
             self.notify(id, Notice::Gone(CloseCode::LEFT));

@@ -195,13 +195,16 @@ impl Shard {
         }
     }
 
-    /// The named seats that others still occupy, each once.
+    /// The named seats that others still occupy and that the sender may reach, each once.
     fn still_seated(&mut self, sender: Place, named: Seats<'_>) -> SlotSet {
+        let is_guest = self.link(sender).is_guest;
         let room = &mut self.rooms[sender.room as usize];
         let mut slots = SlotSet::default();
         for seat in named.iter().filter(|seat| seat.slot != sender.slot) {
             match room.link(seat.slot) {
-                Some(link) if link.seat == seat => slots.insert(seat.slot),
+                Some(link) if link.seat == seat && !(is_guest && link.is_guest) => {
+                    slots.insert(seat.slot)
+                }
                 _ => self.stats.drops.count(Dropped::RecipientGone),
             }
         }
@@ -276,7 +279,14 @@ mod tests {
         let endpoint = std::net::SocketAddr::from(([192, 0, 2, 1], 1)).into();
         let (seat, keys) = (Seat { slot: 0, generation: 1 }, LinkKeys { up: key(1), down: key(2) });
         let mut shard = Shard::new(0, &Limits::default(), Arc::default(), Random::from_seed(0));
-        shard.handle_command(Command::Add(Box::new(NewLink { id, room: 0, seat, endpoint, keys })));
+        shard.handle_command(Command::Add(Box::new(NewLink {
+            id,
+            room: 0,
+            seat,
+            is_guest: false,
+            endpoint,
+            keys,
+        })));
 
         let ack = Frame::UpdateAck { number: 0, parts: SlotSet::default() };
         let frames =

@@ -1,7 +1,8 @@
 //! All of a server's rooms, and when each member is sent what. `seating` lets members in and out,
-//! and `operator` shows and steers it all.
+//! `owners` runs a room as its owner says, and `operator` shows and steers it all.
 
 mod operator;
+mod owners;
 mod seating;
 
 use std::cmp::Reverse;
@@ -73,6 +74,8 @@ pub struct Rendezvous {
     clock: Clock,
     quotas: Quotas,
     blocklist: Blocklist,
+    /// The ids of restored rooms whose owner may not be back.
+    awaiting_owner: BTreeSet<u64>,
     /// By room id.
     inquiries: BTreeMap<u64, Inquiry>,
     /// The counters of the census.
@@ -109,6 +112,7 @@ impl Rendezvous {
             clock: Clock::new(clocks),
             quotas: Quotas::new(clocks.0),
             blocklist: Blocklist::default(),
+            awaiting_owner: BTreeSet::new(),
             inquiries: BTreeMap::new(),
             tally: Census::default(),
             refusal_log: Allowance::default(),
@@ -169,7 +173,8 @@ impl Rendezvous {
             Notice::Status(status) => {
                 _ = inquiry.map(|inquiry| inquiry.statuses.insert(link, *status))
             }
-            Notice::Gone(code) => self.dismiss(index, slot, code),
+            Notice::Order(order) => self.obey(now, index, slot, order),
+            Notice::Gone(code) => self.dismiss(now, index, slot, code),
         }
     }
 
@@ -200,6 +205,7 @@ impl Rendezvous {
     fn tick(&mut self, now: Instant) {
         (self.next_tick, self.ticks) = (now + TICK, self.ticks + 1);
         self.gate.expire(now);
+        self.give_up_on_owners(now);
         self.inquiries.retain(|_, inquiry| !inquiry.is_stale(now));
         self.blocklist.expire(self.tickets.time(now), self.clock.wall(now));
         if self.ticks.is_multiple_of(SWEEP_TICKS) {

@@ -157,8 +157,8 @@ impl Rendezvous {
                 until,
                 token: member.token,
             });
-            self.dismiss(index, slot, code);
         }
+        self.dismiss_all(now, seats, code);
         seats.len()
     }
 

@@ -1,5 +1,6 @@
 //! Members coming and going.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::{Output, Rendezvous, RoomEvent};
@@ -7,10 +8,10 @@ use crate::allowance::Rate;
 use crate::crypto::Sealer;
 use crate::drops::Dropped;
 use crate::handoff::{Command, Endpoint, NewLink, RoomIndex};
-use crate::rendezvous::admission::{Destination, Judge, Obstacle, Refusal, Terms};
+use crate::rendezvous::admission::{Charter, Destination, Judge, Obstacle, Refusal, Terms};
 use crate::rendezvous::gate::Applicant;
 use crate::rendezvous::room::Entrant;
-use crate::wire::{CloseCode, Frame, Join, Kind, LinkId, MemberId, Slot};
+use crate::wire::{CloseCode, Frame, Join, Kind, LinkId, MemberId, Settings, Slot, random_code};
 
 /// Anyone can earn a refusal, so only this many are logged in a minute. All are counted.
 const LOGGED_REFUSALS: u32 = 60;
@@ -29,10 +30,10 @@ impl Rendezvous {
             members: self.links.len(),
         };
         let verdict = Join::decode(&applicant.request)
-            .map_err(|malformed| Refusal(CloseCode::BAD_REQUEST, malformed.to_string()))
+            .map_err(|malformed| Refusal::because(CloseCode::BAD_REQUEST, malformed))
             .and_then(|join| Ok((judge.terms(&join, &applicant.identity, from)?, join)));
         match verdict {
-            Ok((terms, join)) => self.seat(from, applicant, join, terms),
+            Ok((terms, join)) => self.seat(now, from, applicant, join, terms),
             Err(refusal) => self.refuse(now, from, applicant, refusal),
         }
     }
@@ -42,13 +43,16 @@ impl Rendezvous {
         now: Instant,
         from: &Endpoint,
         applicant: Applicant,
-        Refusal(code, text): Refusal,
+        Refusal { code, text, doubted }: Refusal,
     ) {
         let close = Frame::Close { code, text: text.as_bytes() };
         let refusal =
             Sealer::new(applicant.keys.down, 0).datagram(Kind::Link, LinkId::NONE.0, &[close]);
         self.gate.remember_refusal(applicant.handshake, refusal.clone());
         self.transmit(from, refusal);
+        if let Some(link) = doubted {
+            self.command(link, Command::Doubt(link));
+        }
         self.quotas.join_failed(now, from.origin(), &self.rules.limits);
         *self.tally.refusals.entry(code.as_str()).or_default() += 1;
         let rate = Rate::per(LOGGED_REFUSALS, Duration::from_secs(60));
@@ -58,77 +62,134 @@ impl Rendezvous {
         }
     }
 
-    fn seat(&mut self, from: &Endpoint, applicant: Applicant, mut join: Join, terms: Terms) {
-        let room = self.room_for(from, &join, terms.destination);
-        if terms.seniority > 0 && join.claim.as_ref().is_some_and(|claim| claim.live) {
-            self.rooms[room].restored = true;
-        }
+    fn seat(
+        &mut self,
+        now: Instant,
+        from: &Endpoint,
+        applicant: Applicant,
+        mut join: Join,
+        terms: Terms,
+    ) {
+        let room = self.room_for(from, &applicant, &join, terms.destination);
         let link = self.unused_link_id(self.rooms[room].shard);
-        let own_slot = match terms.obstacle {
-            Obstacle::Nobody => None,
-            Obstacle::Newcomer(slot, code) => {
-                self.unseat(room, slot, code);
-                None
+        let (name, member, address) =
+            (self.rooms[room].name.clone(), terms.name.clone(), from.observed());
+        let (own_slot, id) = match terms.obstacle {
+            Obstacle::Others(evicted) => {
+                evicted.into_iter().for_each(|(slot, code)| self.unseat(room, slot, code));
+                self.rooms.member_added(room);
+                self.quotas.change(from.origin(), |usage| usage.members += 1);
+                self.tally.joins += 1;
+                self.outputs.push_back(Output::Event(RoomEvent::Joined {
+                    room: name,
+                    member,
+                    address,
+                }));
+                (None, terms.id.unwrap_or_else(|| MemberId(self.random.u64().max(1))))
             }
-            Obstacle::Itself(slot) | Obstacle::Predecessor(slot) => {
+            Obstacle::Itself(slot) => {
                 let earlier = self.rooms[room].member(slot).expect("the judge has seen it");
                 // The late end of a handshake that its client has given up must not replace a newer.
                 if earlier.linked > applicant.started && earlier.identity == applicant.identity {
                     return self.gate.drops.count(Dropped::Replayed);
                 }
-                let (link, restarted) = (earlier.link, earlier.profile.path_key != join.path_key);
-                self.links.remove(&link);
-                if restarted {
+                let (link, id, identity) = (earlier.link, earlier.profile.id, earlier.identity);
+                if earlier.profile.path_key != join.path_key || identity != applicant.identity {
                     self.send(link, Frame::Close { code: CloseCode::REPLACED, text: b"" });
-                    let (room, member, address) =
-                        (join.room.clone(), terms.name.clone(), from.observed());
                     self.outputs.push_back(Output::Event(RoomEvent::Replaced {
-                        room,
+                        room: name,
                         member,
                         address,
                     }));
+                    self.rooms.forget_creator(room, &identity);
                 }
-                Some(slot)
+                self.links.remove(&link);
+                (Some(slot), id)
             }
         };
-        if own_slot.is_none() {
-            self.rooms.member_added(room);
-            self.quotas.change(from.origin(), |usage| usage.members += 1);
-            self.tally.joins += 1;
-            let (room, member, address) = (join.room.clone(), terms.name.clone(), from.observed());
-            self.outputs.push_back(Output::Event(RoomEvent::Joined { room, member, address }));
-        }
-        (join.name, join.relay_only) = (terms.name, join.relay_only || self.rules.relay_only);
+        let Charter { settings, is_host, .. } = terms.charter;
+        self.apply_charter(now, room, &terms.charter, id);
+        self.rooms[room].restored |=
+            terms.seniority > 0 && join.claim.as_ref().is_some_and(|claim| claim.live);
+        join.name = terms.name;
+        join.relay_only |= self.rules.relay_only || settings.relay_only;
         let entrant = Entrant {
             join,
             identity: applicant.identity,
-            observed: from.observed(),
+            observed: address,
             origin: from.origin(),
             link,
             linked: applicant.started,
-            id: terms.id.unwrap_or_else(|| MemberId(self.random.u64())),
+            id,
             seniority: terms.seniority,
             token: terms.token,
+            is_host,
         };
         let seat = self.rooms[room].admit(entrant, own_slot);
         self.links.insert(link, (room, seat.slot));
         self.touched.insert(room);
-        let new = NewLink { id: link, room, seat, endpoint: *from, keys: applicant.keys };
+        if self.rooms[room].lacks_its_owner() {
+            self.awaiting_owner.insert(self.rooms[room].id);
+        }
+        let is_guest = settings.star && !is_host;
+        let new = NewLink { id: link, room, seat, is_guest, endpoint: *from, keys: applicant.keys };
         self.command(link, Command::Add(Box::new(new)));
     }
 
-    fn room_for(&mut self, from: &Endpoint, join: &Join, destination: Destination) -> RoomIndex {
-        let id = match destination {
+    fn apply_charter(
+        &mut self,
+        now: Instant,
+        index: RoomIndex,
+        charter: &Charter,
+        applicant: MemberId,
+    ) {
+        let room = &mut self.rooms[index];
+        let owner = if charter.becomes_owner { Some(applicant) } else { charter.settings.owner };
+        let settings = Settings { owner, ..charter.settings };
+        room.secret = charter.secret;
+        if charter.recovered {
+            room.recovered = settings.number;
+        }
+        if charter.recovered && settings.number >= room.settings.number {
+            // They keep their number, or an outdated ticket would pass for the latest next time.
+            room.settings = settings;
+            room.renew_tickets();
+        } else if settings != room.settings {
+            room.amend(settings, self.tickets.time(now));
+        }
+    }
+
+    fn room_for(
+        &mut self,
+        from: &Endpoint,
+        applicant: &Applicant,
+        join: &Join,
+        destination: Destination,
+    ) -> RoomIndex {
+        let (id, name) = match destination {
             Destination::Existing(room) => return room,
             Destination::Restored(id, Some(room)) => {
                 self.rooms.restore_as(room, id);
                 return room;
             }
-            Destination::Restored(id, None) => id,
-            Destination::New => self.random.u64(),
+            Destination::Restored(id, None) => (id, join.room.clone()),
+            Destination::New => (self.random.u64(), join.room.clone()),
+            Destination::Created => {
+                let id = self.random.u64();
+                let mut codes = std::iter::repeat_with(|| random_code(|| self.random.u64()));
+                (id, codes.find(|code| self.rooms.named(code.as_str()).is_none()))
+            }
         };
         self.quotas.change(from.origin(), |usage| usage.rooms += 1);
-        self.rooms.create(&join.room, id, from.origin())
+        let room = self.rooms.create(
+            &name.expect("a request names a room or creates one"),
+            id,
+            from.origin(),
+        );
+        if matches!(destination, Destination::Created) {
+            self.rooms.note_creator(applicant.identity, room);
+        }
+        room
     }
 
     fn unused_link_id(&mut self, shard: usize) -> LinkId {
@@ -137,19 +198,44 @@ impl Rendezvous {
             .expect("the iterator is endless")
     }
 
-    /// Takes a member out, and ends its room if it was the last.
-    pub(super) fn dismiss(&mut self, room: RoomIndex, slot: Slot, code: CloseCode) {
-        self.unseat(room, slot, code);
+    pub(super) fn dismiss(&mut self, now: Instant, room: RoomIndex, slot: Slot, code: CloseCode) {
+        self.dismiss_all(now, &[(room, slot)], code);
+    }
+
+    /// Takes members out, and then sees to the rooms that have lost their owner or their last member.
+    pub(super) fn dismiss_all(
+        &mut self,
+        now: Instant,
+        seats: &[(RoomIndex, Slot)],
+        code: CloseCode,
+    ) {
+        let mut ownerless = BTreeSet::new();
+        for &(room, slot) in seats {
+            if self.rooms[room].member(slot).map(|member| member.profile.id)
+                == self.rooms[room].settings.owner
+            {
+                ownerless.insert(room);
+            }
+            self.unseat(room, slot, code);
+        }
+        ownerless.into_iter().for_each(|room| self.succeed(now, room));
+        let rooms: BTreeSet<_> = seats.iter().map(|&(room, _)| room).collect();
+        rooms.into_iter().for_each(|room| self.end_if_empty(room));
+    }
+
+    pub(super) fn end_if_empty(&mut self, room: RoomIndex) {
         self.touched.insert(room);
         if let Some(ended) = self.rooms.remove_if_empty(room) {
             self.touched.remove(&room);
+            self.awaiting_owner.remove(&ended.id);
             self.quotas.change(ended.opener, |usage| usage.rooms -= 1);
         }
     }
 
-    fn unseat(&mut self, room: RoomIndex, slot: Slot, code: CloseCode) {
+    pub(super) fn unseat(&mut self, room: RoomIndex, slot: Slot, code: CloseCode) {
         let member = self.rooms[room].remove(slot, code).expect("the slot is taken");
         self.rooms.member_removed(room);
+        self.rooms.forget_creator(room, &member.identity);
         self.quotas.change(member.origin, |usage| usage.members -= 1);
         *self.tally.leaves.entry(code.as_str()).or_default() += 1;
         self.links.remove(&member.link);

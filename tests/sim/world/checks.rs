@@ -12,6 +12,16 @@ impl World {
         self.players[from].member.member(self.id(to)).expect("they know each other").path
     }
 
+    pub fn room_of(&self, player: PlayerId) -> pinhole::RoomInfo {
+        self.players[player].member.room().expect("the player has joined")
+    }
+
+    /// Why a newcomer is refused.
+    pub fn refusal(&mut self, options: pinhole::Options) -> Option<pinhole::Error> {
+        let player = self.try_join(&format!("p{}", self.players.len()), options);
+        self.players[player].error()
+    }
+
     /// Every path that its sender relays.
     pub fn relayed_by_senders(&self) -> BTreeSet<(PlayerId, PlayerId)> {
         let senders = (0..self.players.len()).filter(|&sender| self.is_in_room(sender));

@@ -33,11 +33,14 @@ impl World {
 
     /// A token for [`ROOM`], made now, that lasts this many seconds.
     pub fn token(&self, name: &str, lifetime: u64) -> String {
+        self.token_with(name, lifetime, serde_json::json!({"room": ROOM}))
+    }
+
+    pub fn token_with(&self, name: &str, lifetime: u64, mut claims: serde_json::Value) -> String {
         let now = EPOCH + (self.now - self.started).as_secs();
-        mint(
-            TOKEN_SECRET,
-            &serde_json::json!({"sub": name, "room": ROOM, "iat": now, "exp": now + lifetime}),
-        )
+        (claims["sub"], claims["iat"], claims["exp"]) =
+            (name.into(), now.into(), (now + lifetime).into());
+        mint(TOKEN_SECRET, &claims)
     }
 
     /// A player at a site of its own tries to join, and has the server's answer.

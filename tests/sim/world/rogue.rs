@@ -135,6 +135,14 @@ impl Rogue {
         }
     }
 
+    pub fn welcome(&self) -> &Welcome {
+        let mut welcomes = self.records.iter().filter_map(|record| match record {
+            Record::Welcome(welcome) => Some(welcome),
+            _ => None,
+        });
+        welcomes.next_back().expect("it has joined")
+    }
+
     pub fn profiles(&self) -> impl Iterator<Item = &Profile> {
         self.records.iter().filter_map(|record| match record {
             Record::Member(profile) => Some(profile),

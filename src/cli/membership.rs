@@ -1,0 +1,46 @@
+//! What all commands that join a room share: who joins, and how.
+
+use pinhole::{Options, ServerKey};
+
+use super::Network;
+
+#[derive(clap::Args)]
+pub struct Membership {
+    #[command(flatten)]
+    pub network: Network,
+    /// Your name in the room [default: the token's, or a random one]
+    #[arg(long)]
+    name: Option<String>,
+    /// The JWT from the game's backend, for a server that demands one
+    #[arg(long, value_name = "JWT", env = "PINHOLE_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+    /// Encrypt messages from end to end with a secret that all members share; the variable keeps it out of `ps`
+    #[arg(
+        long,
+        value_name = "TEXT",
+        env = "PINHOLE_SECRET",
+        hide_env_values = true,
+        allow_hyphen_values = true
+    )]
+    secret: Option<String>,
+    /// Refuse any server but the one with this key, as `pinhole key` prints it; may be repeated
+    #[arg(long, value_name = "KEY")]
+    server_key: Vec<ServerKey>,
+    /// Use only the relay, and reveal your address to no other member
+    #[arg(long)]
+    relay_only: bool,
+}
+
+impl Membership {
+    /// Adds these to the options that say which room.
+    pub fn options(&self, room: Options) -> Options {
+        let Network { bind, websocket, .. } = &self.network;
+        let mut options = room.relay_only(self.relay_only);
+        options = self.name.iter().fold(options, Options::name);
+        options = self.token.iter().fold(options, Options::token);
+        options = self.secret.iter().fold(options, Options::secret);
+        options = self.server_key.iter().copied().fold(options, Options::server_key);
+        options = bind.iter().copied().fold(options, Options::bind);
+        websocket.iter().fold(options, Options::websocket)
+    }
+}

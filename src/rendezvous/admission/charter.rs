@@ -1,0 +1,103 @@
+//! The settings that a room has once an applicant is in it, and the applicant's part there.
+
+use super::{Case, Destination, Refusal};
+use crate::crypto::{Layout, SecretCheck};
+use crate::rendezvous::room::Room;
+use crate::wire::{CloseCode, Role, Settings};
+
+pub struct Charter {
+    pub settings: Settings,
+    pub secret: Option<SecretCheck>,
+    /// The settings are from a ticket, and are later than any that the room has had from one. Those
+    /// who got in first must fit them.
+    pub recovered: bool,
+    pub becomes_owner: bool,
+    pub is_host: bool,
+}
+
+impl Charter {
+    pub(super) fn draw_up(
+        case: &Case<'_>,
+        room: Option<&Room>,
+        destination: Destination,
+        in_grace: bool,
+    ) -> Result<Charter, Refusal> {
+        let Case { join, .. } = case;
+        let recovered = case.returning.filter(|place| match destination {
+            Destination::Existing(_) => {
+                in_grace && room.is_some_and(|room| place.settings.number > room.recovered)
+            }
+            _ => true,
+        });
+        let wants_star = join.role.is_some();
+        let claims = case
+            .good_pass()
+            .filter(|_| case.returning.is_none())
+            .map(|pass| pass.claims)
+            .unwrap_or_default();
+        let (mut settings, secret) = match (recovered, room) {
+            (Some(place), _) => (place.settings, place.secret),
+            (None, Some(room)) => (room.settings, room.secret),
+            (None, None) => {
+                let star = claims.layout.map_or(wants_star, |layout| layout == Layout::Star);
+                (
+                    Settings { star, limit: join.create.unwrap_or(u8::MAX), ..Settings::default() },
+                    join.secret_check,
+                )
+            }
+        };
+        if join.secret_check != secret {
+            return Err(CloseCode::WRONG_SECRET.into());
+        }
+        if wants_star && !settings.star
+            || claims.layout.is_some_and(|layout| (layout == Layout::Star) != settings.star)
+        {
+            return Err(CloseCode::WRONG_LAYOUT.into());
+        }
+
+        if let Some(owner) = room.and_then(Room::owner_by_new_token).filter(|_| recovered.is_some())
+        {
+            settings.owner = Some(owner);
+        }
+        if let Some(size) = claims.size.filter(|&size| size != settings.cap) {
+            // A limit that no owner has set follows the size, also upwards.
+            let limit =
+                if settings.limit == settings.cap { size } else { settings.limit.min(size) };
+            (settings.limit, settings.cap) = (limit, size);
+        }
+        settings.relay_only |= claims.relay_only;
+        settings.host_by_token |= claims.layout.is_some();
+
+        let creates = matches!(destination, Destination::Created);
+        let by_token = claims.owner && join.role != Some(Role::Guest);
+        // A created room keeps its owner for as long as that one is there.
+        let becomes_owner = creates || by_token && !room.is_some_and(|room| room.name.is_code());
+        let itself = room
+            .and_then(|room| room.named(&case.name))
+            .filter(|holder| holder.identity == *case.identity || case.token().is_some());
+        let was_host =
+            itself.map(|member| member.is_host).or(case.returning.map(|place| place.is_host));
+        let is_host = match join.role {
+            _ if !settings.star => false,
+            Some(Role::Guest) if creates => {
+                return Err(Refusal::because(
+                    CloseCode::BAD_REQUEST,
+                    "whoever creates a star is its host",
+                ));
+            }
+            Some(Role::Guest) => false,
+            _ if becomes_owner || was_host == Some(true) => true,
+            Some(Role::Host) if settings.host_by_token => {
+                return Err(Refusal::because(
+                    CloseCode::BAD_TOKEN,
+                    "it needs the claim `owner` to be this room's host",
+                ));
+            }
+            Some(Role::Host) if join.room.as_ref().is_some_and(|room| room.is_code()) => {
+                return Err(CloseCode::HOST_TAKEN.into());
+            }
+            role => role == Some(Role::Host),
+        };
+        Ok(Charter { settings, secret, recovered: recovered.is_some(), becomes_owner, is_host })
+    }
+}

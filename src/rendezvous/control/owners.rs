@@ -1,0 +1,70 @@
+//! What owners order, and who owns a room once they have gone.
+
+use std::time::Instant;
+
+use super::Rendezvous;
+use crate::handoff::RoomIndex;
+use crate::wire::{CloseCode, Order, Settings, Slot};
+
+impl Rendezvous {
+    /// Orders from anyone but the owner, and for settings that have changed since, do nothing.
+    pub(super) fn obey(&mut self, now: Instant, index: RoomIndex, sender: Slot, order: Order) {
+        let room = &mut self.rooms[index];
+        let settings = room.settings;
+        if room.member(sender).map(|member| member.profile.id) != settings.owner {
+            return;
+        }
+        match order {
+            Order::Set { number, limit, locked } if number == settings.number => {
+                let limit = limit.clamp(1, settings.cap.max(1));
+                room.amend(Settings { limit, locked, ..settings }, self.tickets.time(now));
+            }
+            Order::Set { .. } => {}
+            Order::Remove(id) => {
+                let slot =
+                    room.with_id(id).map(|member| member.slot()).filter(|&slot| slot != sender);
+                match slot {
+                    Some(slot) if self.blocklist.is_crowded() => {
+                        self.dismiss(now, index, slot, CloseCode::REMOVED)
+                    }
+                    Some(slot) => _ = self.expel(now, &[(index, slot)], CloseCode::REMOVED),
+                    None => {}
+                }
+            }
+        }
+    }
+
+    /// The room's owner has left, or has not come back after a restart. A created mesh passes to
+    /// another member, and a created star ends. In other rooms only a token makes an owner.
+    pub(super) fn succeed(&mut self, now: Instant, index: RoomIndex) {
+        let room = &mut self.rooms[index];
+        let (settings, time) = (room.settings, self.tickets.time(now));
+        match (room.name.is_code(), settings.star) {
+            (true, true) => room
+                .slots()
+                .into_iter()
+                .for_each(|slot| self.unseat(index, slot, CloseCode::HOST_LEFT)),
+            (true, false) => {
+                let heir =
+                    room.members().min_by_key(|member| (member.seniority == 0, member.slot()));
+                room.amend(Settings { owner: heir.map(|heir| heir.profile.id), ..settings }, time);
+            }
+            (false, _) => room.amend(Settings { owner: None, ..settings }, time),
+        }
+    }
+
+    /// Once absence means leaving again, deals with the owners who have not come back.
+    pub(super) fn give_up_on_owners(&mut self, now: Instant) {
+        if !self.tickets.grace(now).is_zero() {
+            return;
+        }
+        for id in std::mem::take(&mut self.awaiting_owner) {
+            if let Some(index) =
+                self.rooms.with_id(id).filter(|&index| self.rooms[index].lacks_its_owner())
+            {
+                self.succeed(now, index);
+                self.end_if_empty(index);
+            }
+        }
+    }
+}
