@@ -78,8 +78,8 @@ fn a_member_speaks_only_under_its_own_name_and_only_in_its_own_room() {
     let traffic = world.record(|world| _ = world.settled([Nat::ServerOnly; 2]));
     let (a, b) = (2, 3);
     let link_of_a = traffic.iter().filter(|(_, packet)| packet.sender == Some(a));
-    let link_of_a = link_of_a.filter_map(|(_, packet)| Header::decode(&packet.bytes).ok());
-    let link_of_a = link_of_a.filter(|header| header.kind == Kind::Link).next_back().unwrap().id;
+    let mut link_of_a = link_of_a.filter_map(|(_, packet)| Header::decode(&packet.bytes).ok());
+    let link_of_a = link_of_a.rfind(|header| header.kind == Kind::Link).unwrap().id;
 
     let mut rogue = world.rogue(ROOM, "rogue");
     let (own, seat_of_a) = (4, rogue.profiles().next().unwrap().seat);
