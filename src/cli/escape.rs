@@ -1,4 +1,4 @@
-//! Keeping strangers' names from steering the operator's terminal.
+//! Keeping strangers' texts from steering a terminal.
 
 use std::fmt::Write;
 
@@ -12,6 +12,11 @@ fn steers(c: char) -> bool {
 /// One line of text, with such characters spelled out.
 pub fn text(line: &str) -> String {
     escape(line, |out, c| out.extend(c.escape_default()))
+}
+
+/// The same for a line that need not keep to columns.
+pub fn text_with_tabs(line: &str) -> String {
+    line.split('\t').map(text).collect::<Vec<_>>().join("\t")
 }
 
 /// Compact JSON with the same meaning. Such characters can stand only inside its strings.

@@ -2,29 +2,14 @@
 
 mod commands;
 mod completions;
-#[cfg(all(feature = "server", target_os = "linux"))]
-mod config;
 mod doctor;
-#[cfg(all(feature = "server", target_os = "linux"))]
 mod escape;
 mod join;
-#[cfg(all(feature = "server", target_os = "linux"))]
-mod key;
 mod lines;
-#[cfg(all(feature = "server", target_os = "linux"))]
-mod log;
 mod membership;
 mod print;
 #[cfg(all(feature = "server", target_os = "linux"))]
-mod reload;
-#[cfg(all(feature = "server", target_os = "linux"))]
-mod rooms;
-#[cfg(all(feature = "server", target_os = "linux"))]
-mod serve;
-#[cfg(all(feature = "server", target_os = "linux"))]
-mod settings;
-#[cfg(all(feature = "server", target_os = "linux"))]
-mod token;
+mod server;
 
 use std::io::{self, Write};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
@@ -41,25 +26,13 @@ pub struct Arguments {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Run the rendezvous server and relay
     #[cfg(all(feature = "server", target_os = "linux"))]
-    Serve(serve::Serve),
+    #[command(flatten)]
+    Server(server::Command),
     /// Join a room: broadcast each line of standard input and print what arrives
     Join(join::Join),
     /// Tell what this network lets through to a server, and what to expect of it
     Doctor(doctor::Doctor),
-    /// Show a running server's rooms, or who reaches whom in one of them
-    #[cfg(all(feature = "server", target_os = "linux"))]
-    Rooms(rooms::Rooms),
-    /// Check the server's settings, and print them as a config file
-    #[cfg(all(feature = "server", target_os = "linux"))]
-    Config(config::Config),
-    /// Print a token that lets one member join
-    #[cfg(all(feature = "server", target_os = "linux"))]
-    Token(token::Token),
-    /// Print the server's public key, for clients to pin; the key is made if need be
-    #[cfg(all(feature = "server", target_os = "linux"))]
-    Key(key::Key),
     /// Print a script that completes this command in a shell
     Completions(completions::Completions),
 }
@@ -68,17 +41,9 @@ impl Arguments {
     pub fn run(self) -> anyhow::Result<()> {
         match self.command {
             #[cfg(all(feature = "server", target_os = "linux"))]
-            Command::Serve(serve) => serve.run(),
+            Command::Server(command) => command.run(),
             Command::Join(join) => join.run(),
             Command::Doctor(doctor) => doctor.run(),
-            #[cfg(all(feature = "server", target_os = "linux"))]
-            Command::Rooms(rooms) => rooms.run(),
-            #[cfg(all(feature = "server", target_os = "linux"))]
-            Command::Config(config) => config.run(),
-            #[cfg(all(feature = "server", target_os = "linux"))]
-            Command::Token(token) => token.run(),
-            #[cfg(all(feature = "server", target_os = "linux"))]
-            Command::Key(key) => key.run(),
             Command::Completions(completions) => completions.run(),
         }
     }
@@ -95,7 +60,7 @@ fn output(text: impl AsRef<[u8]>) -> anyhow::Result<()> {
 
 /// Prints one line on standard error, which may be closed.
 pub fn complain(label: &str, text: &str) {
-    let _ = writeln!(io::stderr(), "{label}: {}", print::harmless(text));
+    let _ = writeln!(io::stderr(), "{label}: {}", escape::text(text));
 }
 
 /// How a member reaches its server.

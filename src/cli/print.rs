@@ -6,6 +6,8 @@ use std::io::{self, Write};
 use pinhole::{Event, LeaveReason, MemberId, Path, RoomInfo, Transport, Via};
 use serde_json::{Value, json};
 
+use super::escape;
+
 pub struct Printer {
     json: bool,
     names: HashMap<MemberId, String>,
@@ -32,8 +34,8 @@ impl Printer {
             _ => {}
         }
         let line = match self.json {
-            true => self.object(event).map(|object| object.to_string()),
-            false => self.sentence(event).map(|sentence| harmless(&sentence)),
+            true => self.object(event).map(|object| escape::json(&object.to_string())),
+            false => self.sentence(event).map(|sentence| escape::text_with_tabs(&sentence)),
         };
         let mut stdout = io::stdout().lock();
         line.map_or(Ok(()), |line| writeln!(stdout, "{line}").and_then(|()| stdout.flush()))
@@ -146,18 +148,4 @@ fn describe(path: &Path) -> String {
         (_, reason) => reason.map(|reason| reason.to_string()).unwrap_or_default(),
     };
     format!("{} ({detail}), round trip {:.1} ms", path.via, path.rtt.as_secs_f64() * 1000.0)
-}
-
-/// Spells out the characters with which a stranger could steer a terminal or reorder a line.
-pub(super) fn harmless(text: &str) -> String {
-    let steers =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().fold(String::new(), |mut harmless, c| {
-        if steers(c) && c != '\t' {
-            harmless.extend(c.escape_default());
-        } else {
-            harmless.push(c);
-        }
-        harmless
-    })
 }

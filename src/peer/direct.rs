@@ -141,6 +141,11 @@ impl Direct {
         }
     }
 
+    /// When something is next due, if probing is then.
+    pub fn deadline(&self, probing: Instant) -> Instant {
+        self.hearing.deadline().map_or(probing, |expiry| expiry.min(probing))
+    }
+
     /// What to report of the path from the other member.
     pub fn echo(&self) -> Option<Echo> {
         self.hearing

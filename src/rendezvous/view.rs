@@ -19,7 +19,7 @@ pub struct Census {
     pub members: usize,
     /// Those of them who come by WebSocket.
     pub websocket_members: usize,
-    /// Paths now: two for each pair of members of a room.
+    /// Paths now: two for each pair of members who may reach each other.
     pub paths: usize,
     /// Those of them that are direct.
     pub direct_paths: usize,

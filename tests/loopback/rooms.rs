@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
+use pinhole::{Client, Options};
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
@@ -25,8 +26,8 @@ fn mock(status: &str, body: String) -> (String, std::thread::JoinHandle<Vec<Stri
 }
 
 fn draw(members: Vec<Value>, flags: &str) -> String {
-    let (admin, _) =
-        mock("200 OK", json!({"name": "r", "shard": 0, "members": members}).to_string());
+    let room = json!({"name": "r", "shard": 0, "layout": "mesh", "limit": 255, "locked": false, "members": members});
+    let (admin, _) = mock("200 OK", room.to_string());
     Operator::new().run(&format!("rooms r --admin {admin} {flags}"))
 }
 
@@ -127,4 +128,19 @@ fn a_big_room_fits_the_screen_and_shows_its_worst_paths() {
     assert_holds(worst, &["7 選手007", "99 選手099", "u 120ms 30%"]);
     assert_eq!(full.matches("D 10ms 0%").count(), 100 * 99 - 1);
     assert_eq!([short, full].join("\n").lines().find(|line| line.width() > 80), None);
+}
+
+#[test]
+fn a_star_is_drawn_with_no_path_between_its_guests() {
+    let server = start_server(|_| ());
+    let join = |name, role: fn(Options) -> Options| {
+        Client::join(&address(&server), role(options("r", name).relay_only(true))).unwrap()
+    };
+    let _members =
+        [join("a", Options::guest), join("b", Options::guest), join("hub", Options::host)];
+    let drawn =
+        Operator::new().run(&format!("rooms r --admin {}", server.admin_address().unwrap()));
+    assert_holds(&drawn, &["a star around hub"]);
+    let row = drawn.lines().find(|line| line.starts_with("1 a ")).unwrap();
+    assert!(row.split_whitespace().skip(2).take(2).eq(["-", "-"]), "{row}");
 }

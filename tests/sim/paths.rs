@@ -58,6 +58,26 @@ fn pauses_and_bursts_of_any_length_do_not_disturb_a_direct_path() {
 }
 
 #[test]
+fn one_message_to_many_is_no_stream_and_earns_no_ping() {
+    let mut world = World::new(0);
+    let [speaker, ..] = world.settled([Nat::Public; 6]);
+    let to_server = |world: &mut World, speak: bool| {
+        let traffic = world.record(|world| {
+            for _ in 0..12 {
+                speak.then(|| world.broadcast(speaker, pinhole::MAX_MESSAGE));
+                world.run(secs(2));
+            }
+        });
+        traffic
+            .iter()
+            .filter(|(_, packet)| (packet.sender, packet.to) == (Some(speaker), SERVER))
+            .count()
+    };
+    let keepalives = to_server(&mut world, false);
+    assert_eq!(to_server(&mut world, true), keepalives);
+}
+
+#[test]
 fn direct_paths_go_on_without_the_server() {
     let mut world = World::new(0);
     let [a, _] = world.settled([Nat::PortRestricted; 2]);

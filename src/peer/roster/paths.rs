@@ -51,7 +51,10 @@ impl Roster {
         {
             let (confirmed, deadline) = (direct.prober.is_confirmed(), direct.prober.deadline());
             self.wake(key, deadline);
-            self.outflow.message(now);
+            // Its copies and fragments leave at one instant, and are one message.
+            if now > self.outflow.last {
+                self.outflow.message(now);
+            }
             return slot.filter(|_| !confirmed);
         }
         out.drops.add(Dropped::RecipientGone, slot.is_none().into());
@@ -111,11 +114,7 @@ impl Roster {
                     direct.handle_probe((now, self.clock), arrived, relayed_rtt, &mut self.random);
                     self.hearing_changed |= direct.echo() != before;
                     self.wants_server_rtt |= direct.detour.is_undecided();
-                    let deadline = direct
-                        .hearing
-                        .deadline()
-                        .into_iter()
-                        .fold(direct.prober.deadline(), Instant::min);
+                    let deadline = direct.deadline(direct.prober.deadline());
                     self.wake(key, deadline);
                 }
                 Frame::Padding(_) => {}
@@ -169,7 +168,7 @@ impl Roster {
             }
         }
         let probing = direct.prober.deadline().max(allowed_at);
-        remote.due = Some(direct.hearing.deadline().into_iter().fold(probing, Instant::min));
+        remote.due = Some(direct.deadline(probing));
         remote.announce_path(&self.own, out);
     }
 }

@@ -102,7 +102,7 @@ fn rooms(out: &mut Exposition, census: &Census) {
     out.gauge("pinhole_rooms", "Rooms.").is(census.rooms);
     out.gauge("pinhole_members", "Members.")
         .by("transport", [("udp", census.members - by_websocket), ("websocket", by_websocket)]);
-    out.gauge("pinhole_paths", "Paths: two for each pair of members of a room.")
+    out.gauge("pinhole_paths", "Paths: two for each pair of members who may reach each other.")
         .by("via", [("direct", direct), ("relay", census.paths - direct)]);
     out.gauge("pinhole_direct_paths_ratio", "The share of paths that are direct; NaN of none.")
         .is(direct as f64 / census.paths as f64);

@@ -21,15 +21,26 @@ pub fn list(list: &List) -> String {
 }
 
 pub fn room(room: &Room, full: bool) -> String {
-    let title = format!("Room {}, on shard {}\n", escape::text(&room.name), room.shard);
-    let mut parts = vec![title, members(room)];
-    let matrix = Matrix::new(&room.members);
+    let mut parts = vec![title(room), members(room)];
+    let matrix = Matrix::new(room);
     match room.members.len() {
         0 | 1 => {}
         count if full || count <= MAX_DETAILED => parts.extend([matrix.figures(), matrix.legend()]),
         _ => parts.extend([matrix.marks(), matrix.legend(), matrix.worst()]),
     }
     parts.join("\n")
+}
+
+fn title(room: &Room) -> String {
+    let parts = [
+        Some(format!("Room {}, on shard {}", room.name, room.shard)),
+        (room.layout == "star")
+            .then(|| format!("a star around {}", room.host.as_deref().unwrap_or("nobody"))),
+        room.owner.as_ref().map(|owner| format!("owned by {owner}")),
+        (room.limit < u8::MAX).then(|| format!("for up to {}", room.limit)),
+        room.locked.then(|| "locked".into()),
+    ];
+    escape::text(&parts.into_iter().flatten().collect::<Vec<_>>().join(", ")) + "\n"
 }
 
 fn members(room: &Room) -> String {

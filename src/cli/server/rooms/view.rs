@@ -20,6 +20,11 @@ pub struct Summary {
 pub struct Room {
     pub name: String,
     pub shard: usize,
+    pub layout: String,
+    pub owner: Option<String>,
+    pub host: Option<String>,
+    pub limit: u8,
+    pub locked: bool,
     pub members: Vec<Member>,
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use super::grid::{self, known};
-use super::view::{Member, Path};
+use super::view::{Member, Path, Room};
 
 /// A wider matrix is cut into blocks of columns.
 const SCREEN: usize = 80;
@@ -42,13 +42,16 @@ struct Cell<'a> {
 }
 
 impl<'a> Matrix<'a> {
-    pub fn new(members: &'a [Member]) -> Matrix<'a> {
+    pub fn new(room: &'a Room) -> Matrix<'a> {
+        let members = &room.members[..];
+        let is_guest =
+            |member: &Member| room.layout == "star" && room.host.as_ref() != Some(&member.name);
         let row = |from: &'a Member| {
             let said: HashMap<_, _> = from.paths.iter().flatten().map(|p| (&p.to, p)).collect();
             let cell = |to: &Member| {
                 let path = said.get(&to.name).copied();
                 let mark = match path.map(|path| path.reason.as_deref()) {
-                    _ if from.name == to.name => '-',
+                    _ if from.name == to.name || is_guest(from) && is_guest(to) => '-',
                     Some(Some(reason)) => {
                         REASONS.iter().find(|known| known.1 == reason).map_or(RELAYED, |it| it.0)
                     }

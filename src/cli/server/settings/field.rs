@@ -16,7 +16,7 @@ use tracing::Level;
 
 use super::DEFAULT_ADMIN;
 use crate::cli::local_address;
-use crate::cli::log::Format;
+use crate::cli::server::log::Format;
 
 const LEVELS: [Level; 5] = [Level::ERROR, Level::WARN, Level::INFO, Level::DEBUG, Level::TRACE];
 
