@@ -11,17 +11,21 @@ use serde_json::json;
 use crate::site::*;
 use crate::support::*;
 
-/// Runs a member until it has an event that `pick` wants.
-fn await_event<T>((socket, member): &mut (UdpSocket, Member), pick: fn(Event) -> Option<T>) -> T {
+/// Runs a member, with its clock this far ahead, until it has an event that `pick` wants.
+fn await_event<T>(
+    (socket, member): &mut (UdpSocket, Member),
+    ahead: Duration,
+    pick: fn(Event) -> Option<T>,
+) -> T {
     socket.set_read_timeout(Some(Duration::from_millis(5))).unwrap();
     let (mut buffer, mut picked) = ([0; 1500], None);
     wait_until("the event comes", || {
-        member.advance(Instant::now());
+        member.advance(Instant::now() + ahead);
         while let Some(transmit) = member.poll_transmit() {
             socket.send_to(&transmit.bytes, transmit.to).unwrap();
         }
         while let Ok((len, from)) = socket.recv_from(&mut buffer) {
-            member.handle_datagram(Instant::now(), from, &mut buffer[..len]);
+            member.handle_datagram(Instant::now() + ahead, from, &mut buffer[..len]);
         }
         picked = std::iter::from_fn(|| member.poll_event()).find_map(pick);
         picked.is_some()
@@ -51,7 +55,7 @@ fn no_action_is_undone_by_a_crash_and_an_old_ticket() {
         let mut site = Site::at("127.0.0.6");
         let first = site.start();
         let mut live = raw_member(&first, "r", "A");
-        let saved = await_event(&mut live, ticket);
+        let saved = await_event(&mut live, Duration::ZERO, ticket);
         assert!(matches!(call(&first, request, &[]).0, 200 | 204));
 
         // What is on disk at the moment of the answer is all that a crash would leave.
@@ -66,8 +70,8 @@ fn no_action_is_undone_by_a_crash_and_an_old_ticket() {
         after_crash.config.listen = site.config.listen;
         let second = after_crash.start();
 
-        live.1.broadcast(Instant::now(), b"still here").unwrap();
-        assert_eq!(await_event(&mut live, ending), Some(error.clone()), "{request}");
+        let keepalive = Duration::from_secs(4);
+        assert_eq!(await_event(&mut live, keepalive, ending), Some(error.clone()), "{request}");
         let from_file = Client::join(&address(&second), options("r", "A").ticket(saved));
         assert_eq!(from_file.unwrap_err(), error, "{request}");
         assert!(second.room("r").is_none());
