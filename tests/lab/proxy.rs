@@ -8,13 +8,13 @@ use natlab::{Host, Nat};
 use pinhole::MAX_UNSPLIT_MESSAGE;
 
 use crate::support::{
-    Nginx, Player, ROOM, Stage, Via, assert_about, await_flows, concurrently, secs, talking,
+    Nginx, Player, ROOM, Server, Stage, Via, assert_about, await_flows, concurrently, secs, talking,
 };
 
 #[test]
 #[ignore = "needs network namespaces and nftables; run tools/test"]
 fn wss_passes_through_nginx() {
-    concurrently!(url_as_the_server, url_as_the_fallback, untrusted_certificate);
+    concurrently!(url_as_the_server, url_as_the_fallback, trusted_proxy, untrusted_certificate);
 }
 
 fn url_as_the_server() {
@@ -47,6 +47,17 @@ fn plays_through_the_proxy(nat: Nat, join: fn(&Host, &str, &str) -> Command) {
     assert_eq!(server.member("A", "transport"), "websocket");
     assert_eq!(server.member("A", "address"), format!("{}:0", proxy_host.ipv4()));
     [a, b].iter_mut().for_each(Player::assert_undisturbed);
+}
+
+fn trusted_proxy() {
+    let stage = Stage::new([Nat::PortRestricted]);
+    let proxy_host = stage.lab.server("proxy");
+    let trust = ["--trusted-proxy", &proxy_host.ipv4().to_string()];
+    let server = Server::start_with(&stage.server_host, 1, &trust);
+    let nginx = Nginx::start(&proxy_host, server.address());
+    let mut command = Player::command(&stage.hosts[0], &nginx.url, ROOM);
+    let _player = Player::start(&stage.hosts[0], trusting(&mut command, &nginx.authority()));
+    assert_eq!(server.member("A", "address"), format!("{}:0", stage.sites[0].public_ipv4()));
 }
 
 fn untrusted_certificate() {

@@ -66,7 +66,10 @@ fn connections_are_limited_by_address_and_in_all_and_the_limits_follow_a_reload(
     let url = format!("ws://{}", address(&server));
     let error =
         Client::join(&url, options("r", "A").join_timeout(Duration::from_secs(1))).unwrap_err();
-    assert!(matches!(&error, Error::WebSocket(text) if text.contains("429")), "{error}");
+    assert!(
+        matches!(&error, Error::WebSocket(text) if text.contains("limit address_websockets")),
+        "{error}"
+    );
 
     (site.config.limits.websockets, site.config.limits.address_websockets) = (0, 0);
     server.reload(&site.config).unwrap();

@@ -14,6 +14,7 @@ use mio::{Interest, Registry, Token};
 use place::Pipe;
 pub(super) use place::Place;
 use tungstenite::handshake::MidHandshake;
+use tungstenite::http::StatusCode;
 use tungstenite::{ClientHandshake, HandshakeError, Message};
 
 use crate::stream;
@@ -33,6 +34,11 @@ const RECONNECT: Duration = Duration::from_millis(250);
 
 /// An unused connection is closed after this long.
 const IDLE: Duration = Duration::from_secs(10);
+
+const BUSY: [StatusCode; 2] = [StatusCode::TOO_MANY_REQUESTS, StatusCode::SERVICE_UNAVAILABLE];
+
+/// Characters of such an answer that are passed on.
+const MAX_REFUSAL: usize = 200;
 
 type Handshake = ClientHandshake<Box<dyn Pipe>>;
 type Socket = tungstenite::WebSocket<Box<dyn Pipe>>;
@@ -57,6 +63,8 @@ pub(super) struct WebSocket {
     /// The first send since anything was received.
     unanswered_since: Option<Instant>,
     failure: Option<String>,
+    /// The last answer to a greeting, if it was that some limit has been reached.
+    refusal: Option<String>,
     /// Datagrams given up on, for the caller to count.
     pub dropped: u64,
 }
@@ -75,12 +83,16 @@ impl WebSocket {
             used_at: Instant::now(),
             unanswered_since: None,
             failure: None,
+            refusal: None,
             dropped: 0,
         }
     }
 
-    /// Why a URL that the user has named does not work, as far as is known.
+    /// Why the server turns the connection away, or why a URL that the user has named does not work.
     pub fn failure(&self) -> Option<String> {
+        if let Some(refusal) = &self.refusal {
+            return Some(format!("{} refuses the WebSocket: {refusal}", self.place.uri));
+        }
         let failure = self.failure.as_ref().filter(|_| self.place.named)?;
         Some(format!(
             "cannot reach {}: {failure}; check the URL, the proxy and its certificate",
@@ -184,7 +196,21 @@ impl WebSocket {
         outcome: Result<(Socket, T), HandshakeError<Handshake>>,
     ) -> Result<State, String> {
         match outcome {
-            Ok((socket, _)) => self.write(Box::new(socket)),
+            Ok((socket, _)) => {
+                self.refusal = None;
+                self.write(Box::new(socket))
+            }
+            Err(HandshakeError::Failure(tungstenite::Error::Http(answer)))
+                if BUSY.contains(&answer.status()) =>
+            {
+                let body = String::from_utf8_lossy(answer.body().as_deref().unwrap_or_default());
+                // A proxy's own refusal is a whole page.
+                let words =
+                    body.lines().next().filter(|line| !line.starts_with('<')).unwrap_or_default();
+                let words: String =
+                    words.chars().filter(|c| !c.is_control()).take(MAX_REFUSAL).collect();
+                Err(self.refusal.insert(format!("{words} ({})", answer.status())).clone())
+            }
             Err(HandshakeError::Interrupted(greeting)) => Ok(State::Greeting(Box::new(greeting))),
             Err(HandshakeError::Failure(tungstenite::Error::Io(error))) => Err(error.to_string()),
             Err(HandshakeError::Failure(error)) => Err(error.to_string()),
