@@ -1,0 +1,28 @@
+//! The bodies of the fuzz targets. Each plays one input and panics if the product misbehaves.
+//!
+//! They write frames, joins, records and parcels as bytes, so that they also reach the types and
+//! fields that they do not know. Nothing here opens a socket.
+
+mod input;
+mod member;
+mod parsers;
+mod server;
+mod wire;
+
+use std::collections::BTreeSet;
+
+/// Names of the states that an input has led to.
+pub type Reached = BTreeSet<&'static str>;
+
+/// One thing to fuzz.
+pub struct Target {
+    /// Also the name of its folder in `fuzz/corpus`.
+    pub name: &'static str,
+    /// Plays one input.
+    pub run: fn(&[u8]) -> Reached,
+    /// What its corpus must reach. This shows when a change has left the target at the door.
+    pub depths: &'static [&'static str],
+}
+
+/// Every target.
+pub static TARGETS: [Target; 3] = [parsers::TARGET, server::TARGET, member::TARGET];

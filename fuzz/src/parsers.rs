@@ -1,0 +1,206 @@
+//! Every parser. What one accepts must be written back as something that it reads as the same.
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use pinhole::crypto::{Bearer, KeyPair, Pass, TicketKey, TokenKey};
+use pinhole::drops::screen;
+use pinhole::wire::{
+    Fragment, Frame, Handshake, Header, Join, MAX_DATAGRAM, Name, Parcel, Report, Segment, Status,
+    frames, hello_of_another_version, records, shard_of,
+};
+use pinhole::{ServerKey, Ticket};
+use ring::hmac;
+use ring::signature::{Ed25519KeyPair, KeyPair as _};
+
+use crate::{Reached, Target};
+
+pub const TARGET: Target = Target {
+    name: "parsers",
+    run,
+    depths: &[
+        "header",
+        "handshake",
+        "frame",
+        "record",
+        "join",
+        "report",
+        "status",
+        "parcel",
+        "name",
+        "HS256 token",
+        "EdDSA token",
+        "PEM key",
+        "ticket",
+        "ticket text",
+        "server key",
+    ],
+};
+
+const SECRET: &[u8] = b"a secret of thirty-two bytes, or so";
+
+/// In seconds since 1970; small, so that most numbers in a token lie ahead.
+const NOW: u64 = 100;
+
+/// The first byte chooses the parser, and the rest is its input.
+fn run(input: &[u8]) -> Reached {
+    let Some((choice, bytes)) = input.split_first() else { return Reached::new() };
+    let parsers = [
+        header,
+        handshake,
+        frame,
+        record,
+        join,
+        report,
+        status,
+        parcel,
+        name,
+        raw_token,
+        hs256_token,
+        eddsa_token,
+        pem,
+        ticket,
+        ticket_text,
+        server_key,
+    ];
+    let parse = parsers.get(usize::from(choice % 32));
+    parse.and_then(|parse| parse(&bytes[..bytes.len().min(MAX_DATAGRAM + 1)])).into_iter().collect()
+}
+
+/// What was accepted, if anything.
+type Parsed = Option<&'static str>;
+
+fn header(bytes: &[u8]) -> Parsed {
+    let _ = (screen(bytes), hello_of_another_version(bytes));
+    assert!(shard_of(bytes, 3).is_none_or(|shard| shard < 3));
+    assert!(bytes.starts_with(&Header::decode(bytes).ok()?.encode()));
+    Some("header")
+}
+
+fn handshake(bytes: &[u8]) -> Parsed {
+    let (attempt, handshake) = Handshake::decode(bytes).ok()?;
+    assert_eq!(Handshake::decode(&handshake.encode(attempt)), Ok((attempt, handshake)));
+    Some("handshake")
+}
+
+fn frame(bytes: &[u8]) -> Parsed {
+    let read: Vec<Frame<'_>> = frames(bytes).flatten().collect();
+    let written: Vec<u8> = read.iter().flat_map(Frame::encode).collect();
+    assert_eq!(frames(&written).collect::<Result<Vec<_>, _>>().as_ref(), Ok(&read));
+    read.first().map(|_| "frame")
+}
+
+fn record(bytes: &[u8]) -> Parsed {
+    let (read, mut written): (Vec<_>, _) = (records(bytes).flatten().collect(), Vec::new());
+    read.iter().for_each(|record| record.put(&mut written));
+    assert_eq!(records(&written).collect::<Result<Vec<_>, _>>().as_ref(), Ok(&read));
+    read.first().map(|_| "record")
+}
+
+fn join(bytes: &[u8]) -> Parsed {
+    let join = Join::decode(bytes).ok()?;
+    assert_eq!(Join::decode(&join.encode()), Ok(join));
+    Some("join")
+}
+
+fn report(bytes: &[u8]) -> Parsed {
+    let report = Report::decode(bytes).ok()?;
+    assert_eq!(Report::decode(&report.encode()), Ok(report));
+    Some("report")
+}
+
+fn status(bytes: &[u8]) -> Parsed {
+    let status = Status::decode(bytes).ok()?;
+    assert_eq!(Status::decode(&status.encode()), Ok(status));
+    Some("status")
+}
+
+fn parcel(bytes: &[u8]) -> Parsed {
+    let parcel = Parcel::decode(bytes).ok()??;
+    assert_eq!(Parcel::decode(&parcel.encode()), Ok(Some(parcel)));
+    if let Ok(fragment) = Fragment::decode(parcel.body) {
+        assert_eq!(fragment.encode(), parcel.body);
+    }
+    if let Ok(segment) = Segment::decode(parcel.body) {
+        assert_eq!(segment.encode(), parcel.body);
+    }
+    Some("parcel")
+}
+
+fn name(bytes: &[u8]) -> Parsed {
+    let name = Name::new(str::from_utf8(bytes).ok()?).ok()?;
+    assert!(name.as_str().as_bytes() == bytes && !name.as_str().contains(['\0', '\n', '\x1b']));
+    Some("name")
+}
+
+fn raw_token(bytes: &[u8]) -> Parsed {
+    let keys = [TokenKey::secret(SECRET), public_key(&[9; 32])];
+    assert!(Pass::check(bytes, &keys, NOW).is_err(), "an unsigned token has passed");
+    None
+}
+
+fn hs256_token(bytes: &[u8]) -> Parsed {
+    let sign = |text: &[u8]| hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, SECRET), text);
+    signed_token("HS256", bytes, TokenKey::secret(SECRET), sign).then_some("HS256 token")
+}
+
+fn eddsa_token(bytes: &[u8]) -> Parsed {
+    let pair = Ed25519KeyPair::from_seed_unchecked(&[1; 32]).expect("any seed will do");
+    let key = public_key(pair.public_key().as_ref());
+    signed_token("EdDSA", bytes, key, |text| pair.sign(text)).then_some("EdDSA token")
+}
+
+/// The bytes are the claims, and after a zero byte the header, if that is not to be the usual one.
+fn signed_token<Tag: AsRef<[u8]>>(
+    algorithm: &str,
+    bytes: &[u8],
+    key: TokenKey,
+    sign: impl Fn(&[u8]) -> Tag,
+) -> bool {
+    let usual = format!(r#"{{"alg":"{algorithm}"}}"#);
+    let mut parts = bytes.splitn(2, |&byte| byte == 0);
+    let [claims, header] =
+        [(); 2].map(|()| URL_SAFE_NO_PAD.encode(parts.next().unwrap_or(usual.as_bytes())));
+    let text = format!("{header}.{claims}");
+    let token = format!("{text}.{}", URL_SAFE_NO_PAD.encode(sign(text.as_bytes())));
+    let Ok(pass) = Pass::check(token.as_bytes(), &[key], NOW) else { return false };
+    assert!(u64::from(pass.dates.expires.get()) > NOW, "an expired token has passed");
+    assert!(Pass::check(token.as_bytes(), &[TokenKey::secret(b"another")], NOW).is_err());
+    true
+}
+
+fn public_key(key: &[u8]) -> TokenKey {
+    let der = format!("MCowBQYDK2VwAyEA{}", STANDARD.encode(key));
+    let pem = format!("-----BEGIN PUBLIC KEY-----\n{der}\n-----END PUBLIC KEY-----\n");
+    TokenKey::ed25519_pem(&pem).expect("it is an Ed25519 key")
+}
+
+fn pem(bytes: &[u8]) -> Parsed {
+    TokenKey::ed25519_pem(&String::from_utf8_lossy(bytes)).map(|_| "PEM key")
+}
+
+/// The bytes are tried as a ticket, and then as what a ticket with a good tag says.
+fn ticket(bytes: &[u8]) -> Parsed {
+    let (server, name) = (KeyPair::new([9; 32]), Name::new("a").ok()?);
+    let bearer = Bearer { identity: &[1; 32], room: &name, name: &name };
+    let key = TicketKey::new(&server);
+    assert_eq!(key.read(bearer, bytes), None, "an unsigned ticket has passed");
+
+    let salt = ring::hkdf::Salt::new(ring::hkdf::HKDF_SHA256, b"pinhole 1 ticket");
+    let signer = salt.extract(server.private()).expand(&[], hmac::HMAC_SHA256).ok()?.into();
+    let tag = hmac::sign(&signer, &[bytes, bearer.identity, b"a\0a"].concat());
+    let place = key.read(bearer, &[bytes, tag.as_ref()].concat())?;
+    assert_eq!(key.read(bearer, &key.issue(bearer, place)), Some(place));
+    Some("ticket")
+}
+
+fn ticket_text(bytes: &[u8]) -> Parsed {
+    let ticket: Ticket = str::from_utf8(bytes).ok()?.parse().ok()?;
+    assert_eq!(ticket.to_string().parse(), Ok(ticket));
+    Some("ticket text")
+}
+
+fn server_key(bytes: &[u8]) -> Parsed {
+    let key: ServerKey = str::from_utf8(bytes).ok()?.parse().ok()?;
+    assert_eq!(key.to_string().parse(), Ok(key));
+    Some("server key")
+}
