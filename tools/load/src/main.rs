@@ -4,9 +4,12 @@ mod arguments;
 mod bare;
 mod clients;
 mod compare;
+mod flood;
 mod generator;
 mod interrupt;
+mod rig;
 mod run;
+mod soak;
 
 use std::process::ExitCode;
 
@@ -25,16 +28,22 @@ enum Command {
     Run(run::Run),
     /// Starts pinhole and other relays on loopback, and measures them side by side
     Compare(Box<compare::Compare>),
+    /// Starts pinhole in a network of its own, floods it, and measures what players notice
+    Flood(flood::Flood),
+    /// Starts pinhole on loopback, wears it with churn, bursts and stalls, and watches its memory
+    Soak(soak::Soak),
     #[command(hide = true)]
     Bare(bare::Bare),
     #[command(hide = true)]
-    Pinned(compare::Pinned),
+    Pinned(rig::Pinned),
 }
 
 fn main() -> ExitCode {
     let done = match Command::try_parse().unwrap_or_else(|error| arguments::refuse(&error)) {
         Command::Run(run) => run.run(),
         Command::Compare(compare) => compare.run(),
+        Command::Flood(flood) => flood.run(),
+        Command::Soak(soak) => soak.run(),
         Command::Bare(bare) => bare.run(),
         Command::Pinned(pinned) => pinned.run(),
     };

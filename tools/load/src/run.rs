@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 use pinhole::MAX_UNSPLIT_MESSAGE;
 use pinhole::wire::MAX_MEMBERS;
@@ -86,10 +86,12 @@ impl Run {
             describe(&outcome, &mut io::stdout())?;
         }
         outcome.ensure_intact()?;
-        ensure!(
-            outcome.delivered > 0 || outcome.expected == 0,
-            "nothing arrived in time; check that the server at {server} still runs, or lower --hz"
-        );
+        if outcome.delivered == 0 && outcome.expected > 0 {
+            outcome.ensure_unlimited()?;
+            bail!(
+                "nothing arrived in time; check that the server at {server} still runs, or lower --hz"
+            );
+        }
         Ok(())
     }
 }
@@ -99,6 +101,9 @@ fn describe(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "sent       {sent} messages in {seconds} s")?;
     writeln!(out, "delivered  {delivered} of {expected}, {:.0} a second", outcome.per_second)?;
     writeln!(out, "loss       {:.3}%, of which {late} came too late", 100.0 * outcome.loss)?;
+    if let Some(limits) = outcome.limits() {
+        writeln!(out, "limited    {limits}")?;
+    }
     writeln!(out, "damage     {} corrupt, {} duplicates", outcome.corrupt, outcome.duplicates)?;
     writeln!(out, "latency    {latency}")?;
     writeln!(

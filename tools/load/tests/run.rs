@@ -15,10 +15,15 @@ fn run(arguments: &str) -> Output {
 }
 
 fn with_server(io: Io, room_size: u32, test: impl FnOnce(&str)) {
+    with_config(|config| (config.io, config.limits.room_size) = (io, room_size), test);
+}
+
+fn with_config(change: impl FnOnce(&mut Config), test: impl FnOnce(&str)) {
     let state = tempfile::tempdir().unwrap();
     let mut config = Config::new(state.path());
     config.listen = vec!["127.0.0.1:0".parse().unwrap()];
-    (config.io, config.shards, config.limits.room_size) = (io, 2, room_size);
+    config.shards = 2;
+    change(&mut config);
     let server = Server::start(&config).unwrap();
     test(&server.addresses()[0].to_string());
 }
@@ -72,6 +77,18 @@ fn the_report_for_people_names_deliveries_and_loss() {
 #[test]
 fn a_refused_join_is_one_line() {
     with_server(Io::Auto, 3, |server| assert_fails_with(&format!("{server} {GENTLE}"), "is full"));
+}
+
+#[test]
+fn a_limit_that_drops_messages_is_named() {
+    let arguments = "--clients 2 --room-size 2 --hz 100 --seconds 0.5";
+    with_config(
+        |config| config.limits.member_messages_per_second = 2,
+        |server| {
+            let report = String::from_utf8(run(&format!("{server} {arguments}")).stdout).unwrap();
+            assert!(report.contains("limits dropped messages (member)"), "{report}");
+        },
+    );
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::Site;
 use crate::cable::{self, Plug};
 use crate::namespace::Namespace;
 use crate::station::HostId;
-use crate::subnet::Subnet;
+use crate::subnet::{CROWD, Subnet};
 
 const INTERFACE: &str = "eth0";
 
@@ -82,6 +82,12 @@ impl Host {
         let (subnet, node) = (self.site().subnet, self.id.second_node());
         self.namespace.ip(&subnet.assign_ipv4(INTERFACE, node));
         subnet.ipv4(node)
+    }
+
+    /// Makes the whole /16 at [`CROWD`] this host's own. Its programs can bind and send from any of
+    /// those addresses, and so be a crowd to each other. No other host has a route there.
+    pub fn add_crowd(&self) {
+        self.namespace.ip(&format!("route add local {CROWD}/16 dev lo"));
     }
 
     /// Turns IPv6 off altogether, so that the host has not even `::1`.

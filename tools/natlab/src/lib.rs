@@ -68,3 +68,4 @@ pub use lab::Lab;
 pub use nat::Nat;
 pub use process::Process;
 pub use site::Site;
+pub use subnet::CROWD;

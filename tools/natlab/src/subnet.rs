@@ -9,6 +9,9 @@ pub(crate) const NAT: u8 = 2;
 /// The site that holds the servers.
 pub(crate) const SERVER_SITE: u8 = 0;
 
+/// The start of a /16 that a host may have all to itself.
+pub const CROWD: Ipv4Addr = Ipv4Addr::new(100, 65, 0, 0);
+
 /// An IPv4 /24 and an IPv6 /64 on one link. A node has the same number in both.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Subnet {

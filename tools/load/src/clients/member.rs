@@ -3,7 +3,8 @@
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use pinhole::{Event, Member, MemberId, Options, Via};
+use anyhow::bail;
+use pinhole::{Error, Event, Limit, Member, MemberId, Options, Via};
 
 use super::{Arrival, Client, Protocol, Rejected, Stage};
 use crate::generator::{Layout, Port};
@@ -44,7 +45,8 @@ impl Protocol for Pinhole {
             .join_timeout(JOIN_TIMEOUT);
         let member = Member::new(Instant::now(), &[self.server], &[addresses[index]], &options)?;
         let mates = Vec::with_capacity(layout.room_size);
-        Ok(Box::new(Player { member, server: self.server, layout, index, mates, gone: false }))
+        let server = self.server;
+        Ok(Box::new(Player { member, server, layout, index, mates, limit: None, gone: false }))
     }
 }
 
@@ -55,6 +57,7 @@ struct Player {
     index: usize,
     /// Each room-mate's id and, from its name, its index.
     mates: Vec<(MemberId, usize)>,
+    limit: Option<Limit>,
     gone: bool,
 }
 
@@ -74,8 +77,16 @@ impl Player {
                 }
                 Event::Closed { error, .. } => {
                     self.gone = true;
+                    if error == Some(Error::AddressLimit) {
+                        bail!(
+                            "client {} is past the server's limits for one address; use fewer \
+                             clients, raise those limits, or run this on its host against 127.0.0.1",
+                            self.index + 1
+                        );
+                    }
                     error.map_or(Ok(()), Err)?;
                 }
+                Event::Limited { limit, .. } => self.limit = Some(limit),
                 _ => {}
             }
         }
@@ -137,6 +148,10 @@ impl Client for Player {
 
     fn leave(&mut self, now: Instant) {
         self.member.leave(now);
+    }
+
+    fn take_limit(&mut self) -> Option<Limit> {
+        self.limit.take()
     }
 
     fn rejected(&self) -> Rejected {

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 pub use bare::Bare;
 pub use member::Pinhole;
+use pinhole::Limit;
 pub use turn::{CREDENTIAL, Turn, TurnPath};
 
 use crate::generator::{Layout, Port};
@@ -79,6 +80,11 @@ pub trait Client: Send {
 
     /// Starts on the way to [`Stage::Gone`].
     fn leave(&mut self, now: Instant);
+
+    /// The limit that the server has last said it is keeping this client to, since the last call.
+    fn take_limit(&mut self) -> Option<Limit> {
+        None
+    }
 
     /// Counted since the client was made.
     fn rejected(&self) -> Rejected {

@@ -11,10 +11,10 @@ use serde::Serialize;
 
 use super::contender::{Contender, Relay, Start};
 use super::measures::Measure;
-use super::pinned::pin_to;
 use super::workload::Workload;
 use crate::arguments::within;
 use crate::generator::{Fleet, Idle, Layout, MAX_CLIENTS, Offer, Outcome};
+use crate::rig::pin_to;
 
 /// Long enough for the last reports of the joins to pass and for queues to find their level.
 const WARM_UP: Duration = Duration::from_millis(200);
@@ -145,12 +145,14 @@ impl Session {
         Ok(Session { fleet: join(&relay, start.layout)?, relay })
     }
 
-    /// Fails if anything arrives damaged, or the relay has ended.
+    /// Fails if anything arrives damaged, the relay has ended, or a limit of its settings and not its
+    /// speed has decided the result.
     pub fn measure(&mut self, offer: &Offer) -> anyhow::Result<Outcome> {
         let outcome = self.fleet.offer_metered(offer, Some(self.relay.process.cpu_clock()?));
         self.relay.process.ensure_running()?;
         let outcome = outcome?;
         outcome.ensure_intact()?;
+        outcome.ensure_unlimited()?;
         Ok(outcome)
     }
 }

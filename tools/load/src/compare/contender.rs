@@ -5,9 +5,9 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
 use anyhow::Context;
 use serde::Serialize;
 
-use super::process::Process;
 use crate::clients::{Bare, CREDENTIAL, Pinhole, Protocol, Turn, TurnPath};
 use crate::generator::Layout;
+use crate::rig::Process;
 
 /// The peer and the floor that the targets name.
 pub const COTURN: &str = "coturn";
@@ -86,7 +86,7 @@ impl Contender {
         }
         let scheduling: &[_] = if start.yielding { &["chrt", "--idle", "0"] } else { &[] };
         let words = scheduling.iter().copied().chain(self.command.iter().map(String::as_str));
-        let process = Process::spawn(&words.map(fill).collect::<Vec<_>>(), start.core, dir)?;
+        let process = Process::spawn(&words.map(fill).collect::<Vec<_>>(), Some(start.core), dir)?;
         process.await_port(address)?;
         Ok(Relay { process, admin, address, kind: self.kind })
     }

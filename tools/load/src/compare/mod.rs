@@ -1,14 +1,10 @@
 //! `pinhole-load compare`: every relay under the same load, on the same core, in the same run.
 
-mod admin;
-mod alongside;
 mod bench;
 mod capacity;
 mod contender;
 mod lineup;
 mod measures;
-mod pinned;
-mod process;
 mod report;
 mod results;
 mod targets;
@@ -19,7 +15,6 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-pub use pinned::Pinned;
 
 use self::bench::{Bench, Settings};
 use self::lineup::Lineup;

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::alongside::alongside;
-use super::pinned::pin_to;
+use crate::rig::alongside;
+use crate::rig::pin_to;
 
 /// Short beside the latencies that are measured. A cgroup's quota or an ordinary busy process would
 /// stop the relay for many milliseconds at a time.

@@ -83,6 +83,11 @@ impl Fleet {
         Ok(fleet)
     }
 
+    /// Ends the clients without a word to the server, as a crash would.
+    pub fn vanish(mut self) {
+        self.clients.clear();
+    }
+
     fn open(
         protocol: &dyn Protocol,
         layout: Layout,

@@ -1,4 +1,4 @@
-//! Sending as fast as one thread can, to see what that does to other rooms.
+//! Sending as fast as one thread can, to see what that does to other rooms and to the server.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
@@ -16,5 +16,14 @@ impl Fleet {
             sent += 1;
         }
         Ok(sent as f64 / start.elapsed().as_secs_f64())
+    }
+
+    /// Likewise, until each client has broadcast this many messages.
+    pub fn burst(&mut self, size: usize, each: usize) -> anyhow::Result<()> {
+        let message = vec![0; size];
+        for sender in (0..self.clients.len()).cycle().take(each * self.clients.len()) {
+            self.clients[sender].broadcast(Instant::now(), &self.ports[sender], &message)?;
+        }
+        Ok(())
     }
 }

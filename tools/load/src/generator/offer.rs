@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use nix::time::{ClockId, clock_gettime};
+use pinhole::Limit;
 
 use super::checker::Checker;
 use super::fleet::RECEIVE_BATCH;
@@ -104,7 +105,9 @@ impl Fleet {
             // Reading the kernel's table is slow, and without loss there is nothing to explain.
             socket_drops: if checker.is_complete() { 0 } else { self.take_socket_drops()? },
         };
-        Ok(Outcome::new(offer, &checker.tally, &effort))
+        let limits = self.clients.iter_mut().filter_map(|client| client.take_limit());
+        let limited = limits.map(Limit::as_str).collect();
+        Ok(Outcome { limited, ..Outcome::new(offer, &checker.tally, &effort) })
     }
 
     fn play(

@@ -1,5 +1,6 @@
 //! The figures of one offer, and whether they show the relay's limit or the generator's.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
@@ -58,6 +59,9 @@ pub struct Outcome {
     pub latency: Percentiles,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub relay_cpu_us_per_delivery: Option<f64>,
+    /// The limits for which the server has said that it drops messages.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub limited: BTreeSet<&'static str>,
     pub generator: Generator,
 }
 
@@ -108,8 +112,21 @@ impl Outcome {
                 .relay_cpu
                 .filter(|_| tally.carried > 0)
                 .map(per_delivery),
+            limited: BTreeSet::new(),
             generator: Generator::new(effort, Percentiles::of(&tally.lateness)),
         }
+    }
+
+    /// A sentence for people, if the server has limited any client.
+    pub fn limits(&self) -> Option<String> {
+        let names = Vec::from_iter(self.limited.iter().copied()).join(", ");
+        (!names.is_empty()).then(|| {
+            format!("the server's limits dropped messages ({names}); raise them, or offer less")
+        })
+    }
+
+    pub fn ensure_unlimited(&self) -> anyhow::Result<()> {
+        self.limits().map_or(Ok(()), |limits| Err(anyhow::anyhow!(limits)))
     }
 
     pub fn ensure_intact(&self) -> anyhow::Result<()> {

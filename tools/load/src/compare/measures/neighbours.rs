@@ -11,14 +11,14 @@ use pinhole::wire::MAX_MEMBERS;
 use serde_json::json;
 
 use super::LONG_WINDOWS;
-use crate::compare::admin;
-use crate::compare::alongside::alongside;
 use crate::compare::bench::{Bench, join};
 use crate::compare::contender::{Contender, Relay};
 use crate::compare::results::{Figure, Quantity, Results};
 use crate::compare::workload::SMALL_MESSAGE;
 use crate::compare::workload::Workload::RoomsOf8;
 use crate::generator::{Idle, Layout, Offer, Outcome};
+use crate::rig::admin;
+use crate::rig::alongside;
 
 const QUIET_ROOMS: Layout = Layout::relayed(800, 8);
 
@@ -52,7 +52,8 @@ pub fn joins(bench: &Bench, contender: &Contender, results: &mut Results) -> any
     Ok(())
 }
 
-/// The most work that one upload can cause, and then the most uploads.
+/// The most work that one upload can cause, and then the most uploads. The server's limits on a
+/// room and on a member are part of what is measured; `stats` shows what each has dropped.
 pub fn floods(bench: &Bench, contender: &Contender, results: &mut Results) -> anyhow::Result<()> {
     for (quantity, members, size) in [
         (Quantity::LostBesideLargeRoom, MAX_MEMBERS, MAX_UNSPLIT_MESSAGE),
@@ -85,6 +86,7 @@ fn beside_quiet_rooms<T: Send>(
     let (disturbance, outcome) = alongside(disturb, || quiet.offer(&offer))?;
     relay.process.ensure_running()?;
     outcome.ensure_intact()?;
+    outcome.ensure_unlimited()?;
     Ok((disturbance, outcome))
 }
 

@@ -4,11 +4,11 @@ use anyhow::Context;
 use serde_json::json;
 
 use super::LATENCY_RATE;
-use crate::compare::admin;
 use crate::compare::bench::{Bench, Session};
 use crate::compare::contender::{Contender, Start};
 use crate::compare::results::{Figure, Quantity, Results};
 use crate::compare::workload::Workload::RoomsOf8;
+use crate::rig::admin;
 
 const SHARDS: usize = 4;
 

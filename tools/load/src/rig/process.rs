@@ -1,7 +1,7 @@
-//! A contender's process: started on its core, watched from outside, and stopped when dropped.
+//! A relay's process: started, watched from outside, and stopped when dropped.
 
 use std::fs::{self, File};
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -29,17 +29,12 @@ pub struct Process {
 
 impl Process {
     /// `dir` takes the log, and is removed with the process.
-    pub fn spawn(command: &[String], core: usize, dir: TempDir) -> anyhow::Result<Process> {
+    pub fn spawn(command: &[String], core: Option<usize>, dir: TempDir) -> anyhow::Result<Process> {
         let log = File::create(dir.path().join(LOG))?;
         let child = Command::new(std::env::current_exe()?)
-            .args([
-                "pinned",
-                "--core",
-                &core.to_string(),
-                "--parent",
-                &Pid::this().to_string(),
-                "--",
-            ])
+            .args(["pinned", "--parent", &Pid::this().to_string()])
+            .args(core.map(|core| format!("--core={core}")))
+            .arg("--")
             .args(command)
             .stdin(Stdio::null())
             .stdout(log.try_clone()?)
@@ -56,19 +51,30 @@ impl Process {
     pub fn ensure_running(&self) -> anyhow::Result<()> {
         let peek = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
         if waitid(Id::Pid(self.pid()), peek)? != WaitStatus::StillAlive {
-            let log = fs::read_to_string(self.dir.path().join(LOG)).unwrap_or_default();
+            let log = self.log().unwrap_or_default();
             let error = log.lines().rfind(|line| line.starts_with("error"));
             bail!("it has ended: {}", error.or(log.lines().next_back()).unwrap_or("no output"));
         }
         Ok(())
     }
 
-    /// Waits until this UDP port of 127.0.0.1 is bound.
+    /// All that it has printed.
+    pub fn log(&self) -> std::io::Result<String> {
+        fs::read_to_string(self.dir.path().join(LOG))
+    }
+
+    /// Keeps it from running during `work`.
+    pub fn frozen<T>(&self, work: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
+        killpg(self.pid(), Signal::SIGSTOP)?;
+        let done = work();
+        killpg(self.pid(), Signal::SIGCONT)?;
+        done
+    }
+
+    /// Waits until this UDP address is bound.
     pub fn await_port(&self, address: SocketAddr) -> anyhow::Result<()> {
-        let ip = u32::from_ne_bytes(Ipv4Addr::LOCALHOST.octets());
-        let entry = format!(": {ip:08X}:{:04X} ", address.port());
         let give_up_at = Instant::now() + START_TIMEOUT;
-        while !fs::read_to_string("/proc/net/udp")?.contains(&entry) {
+        while socket_drops(address)?.is_empty() {
             interrupt::check()?;
             self.ensure_running()?;
             ensure!(Instant::now() < give_up_at, "it does not listen on {address}");
@@ -88,6 +94,16 @@ impl Process {
         let kib = rollup.lines().find_map(|line| line.strip_prefix("Rss:")?.strip_suffix("kB"));
         Ok(1024 * kib.context("the kernel reports no resident size")?.trim().parse::<u64>()?)
     }
+}
+
+/// For each UDP socket at this IPv4 address, the datagrams that the kernel had no room for.
+pub fn socket_drops(address: SocketAddr) -> anyhow::Result<Vec<u64>> {
+    let SocketAddr::V4(address) = address else { bail!("{address} is not IPv4") };
+    let ip = u32::from_ne_bytes(address.ip().octets());
+    let entry = format!(": {ip:08X}:{:04X} ", address.port());
+    let table = fs::read_to_string("/proc/net/udp")?;
+    let sockets = table.lines().filter(|line| line.contains(&entry));
+    Ok(sockets.filter_map(|line| line.split_whitespace().next_back()?.parse().ok()).collect())
 }
 
 impl Drop for Process {

@@ -1,5 +1,5 @@
-//! The step between `compare` and a contender: it sets up its own process, then becomes the
-//! contender. Doing this between fork and exec would need unsafe code.
+//! The step between this program and a relay: it sets up its own process, then becomes the
+//! relay. Doing this between fork and exec would need unsafe code.
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -15,11 +15,11 @@ use nix::unistd::{Pid, getppid};
 /// The kernel's default, in place of the generator's own, which a child would inherit.
 const DEFAULT_TIMER_SLACK_NS: std::ffi::c_ulong = 50_000;
 
-/// Runs a command on one core for as long as its parent lives, for `compare`
+/// Runs a command for as long as its parent lives, on one core if that is given
 #[derive(clap::Args)]
 pub struct Pinned {
     #[arg(long)]
-    core: usize,
+    core: Option<usize>,
     #[arg(long)]
     parent: i32,
     #[arg(last = true, required = true)]
@@ -31,7 +31,7 @@ impl Pinned {
         // This holds even if the parent is killed outright.
         set_pdeathsig(Signal::SIGKILL)?;
         ensure!(getppid().as_raw() == self.parent, "the parent has ended");
-        pin_to(self.core)?;
+        self.core.map(pin_to).transpose()?;
         set_timerslack(DEFAULT_TIMER_SLACK_NS)?;
         // A TURN server may hold a socket for each allocation.
         let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;

@@ -1,0 +1,147 @@
+//! One kind of flood against one server, with rooms running and players arriving.
+
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use pinhole::{Client, Error, Options};
+use serde::Serialize;
+
+use super::Flood;
+use super::attack::{FIRST_SOURCE, Kind, Tally, crowd};
+use crate::generator::{Idle, Offer, Outcome};
+use crate::rig::{Server, alongside};
+
+/// What the server promises.
+const MAX_LOSS: f64 = 0.001;
+const MAX_JOIN: Duration = Duration::from_secs(2);
+const MAX_GROWTH_KIB: u64 = 10 << 10;
+
+/// Log lines, beside one for each honest join and leave.
+const MAX_LOG_LINES: usize = 10;
+
+/// A flood that falls further short of its rate has proven nothing.
+const MIN_SHARE_OF_RATE: f64 = 0.99;
+
+/// The flood's head start, in which the server's tables fill.
+const HEAD_START: Duration = Duration::from_millis(300);
+
+const BETWEEN_JOINS: Duration = Duration::from_millis(200);
+
+#[derive(Serialize)]
+pub struct Trial {
+    kind: Kind,
+    flood: Tally,
+    /// Datagrams that the server's sockets had no room for.
+    kernel_drops: u64,
+    rooms: Outcome,
+    #[serde(flatten)]
+    visits: Visits,
+    growth_kib: u64,
+    log_lines: usize,
+}
+
+#[derive(Default, Serialize)]
+struct Visits {
+    joins: usize,
+    failed_joins: usize,
+    /// A failed join counts with the time at which it gave up.
+    slowest_join_ms: u128,
+    #[serde(skip)]
+    peak_bytes: u64,
+}
+
+impl Trial {
+    pub const HEADING: &str = "flood          sent/s  answered  overflow   rooms lose      p99  \
+                               joins  slowest    memory  log lines";
+
+    pub fn run(settings: &Flood, kind: Kind) -> anyhow::Result<Trial> {
+        let server = Server::start(&settings.binary, &settings.io, crowd(1))?;
+        let mut fleet = server.join(settings.clients)?;
+        let offer = Offer {
+            hz: 10.0,
+            size: 100,
+            warm_up: HEAD_START,
+            window: Duration::from_secs_f64(settings.seconds),
+            deadline: Duration::from_secs(1),
+            patience: Duration::from_secs(1),
+            seed: 0,
+            idle: Idle::Sleep,
+        };
+        let log_lines = || anyhow::Ok(server.process.log()?.lines().count());
+        let (bytes_before, lines_before) = (server.process.resident_bytes()?, log_lines()?);
+
+        // The flood lasts until the last player has got in or given up.
+        let (flood, (visits, rooms)) = alongside(
+            |stop| kind.flood(server.address, settings.rate, stop),
+            || alongside(|stop| visit(&server, stop), || fleet.offer(&offer)),
+        )?;
+        server.process.ensure_running()?;
+        rooms.ensure_intact()?;
+        let peak_bytes = visits.peak_bytes.max(server.process.resident_bytes()?);
+        Ok(Trial {
+            kind,
+            flood,
+            kernel_drops: server.kernel_drops()?,
+            rooms,
+            growth_kib: peak_bytes.saturating_sub(bytes_before) >> 10,
+            log_lines: (log_lines()? - lines_before).saturating_sub(2 * visits.joins),
+            visits,
+        })
+    }
+
+    pub fn misses(&self, rate: u32) -> impl Iterator<Item = &'static str> {
+        let Visits { failed_joins, slowest_join_ms, .. } = self.visits;
+        let checks = [
+            (
+                self.flood.per_second < MIN_SHARE_OF_RATE * f64::from(rate),
+                "this machine did not reach the rate",
+            ),
+            (self.rooms.loss > MAX_LOSS, "the rooms lost over 0.1%"),
+            (failed_joins > 0 || slowest_join_ms > MAX_JOIN.as_millis(), "a join took over 2 s"),
+            (self.growth_kib >= MAX_GROWTH_KIB, "memory grew by 10 MiB or more"),
+            (self.log_lines > MAX_LOG_LINES, "the log was flooded"),
+        ];
+        checks.into_iter().filter_map(|(missed, how)| missed.then_some(how))
+    }
+}
+
+/// One player after another joins, each from a new address, and leaves.
+fn visit(server: &Server, stop: &AtomicBool) -> anyhow::Result<Visits> {
+    let mut visits = Visits::default();
+    std::thread::sleep(HEAD_START);
+    for number in 2..FIRST_SOURCE {
+        let options = Options::room("honest").bind((crowd(number), 0).into());
+        let start = Instant::now();
+        let joined = Client::join(&server.address.to_string(), options);
+        visits.slowest_join_ms = visits.slowest_join_ms.max(start.elapsed().as_millis());
+        match joined {
+            Ok(_) => visits.joins += 1,
+            Err(Error::NoAnswer(_) | Error::ServerFull) => visits.failed_joins += 1,
+            Err(error) => return Err(error.into()),
+        }
+        visits.peak_bytes = visits.peak_bytes.max(server.process.resident_bytes()?);
+        if stop.load(Ordering::Relaxed) {
+            break;
+        }
+        std::thread::sleep(BETWEEN_JOINS);
+    }
+    Ok(visits)
+}
+
+impl fmt::Display for Trial {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Trial { kind, flood, kernel_drops, rooms, visits, growth_kib, log_lines } = self;
+        write!(
+            formatter,
+            "{kind:12} {:8.0} {:8.1}% {kernel_drops:9} {:11.3}% {:5.1} ms {:>6} {:5} ms \
+             {growth_kib:+5} KiB {log_lines:10}",
+            flood.per_second,
+            100.0 * flood.bytes_answered as f64 / flood.bytes_sent.max(1) as f64,
+            100.0 * rooms.loss,
+            rooms.latency.p99_us as f64 / 1000.0,
+            format!("{}/{}", visits.joins, visits.joins + visits.failed_joins),
+            visits.slowest_join_ms,
+        )
+    }
+}

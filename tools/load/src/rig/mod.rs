@@ -1,0 +1,12 @@
+//! Starting relays, and watching them from outside.
+
+pub mod admin;
+mod alongside;
+mod pinned;
+mod process;
+mod server;
+
+pub use alongside::alongside;
+pub use pinned::{Pinned, pin_to};
+pub use process::{Process, socket_drops};
+pub use server::{Binary, Server};
