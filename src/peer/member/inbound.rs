@@ -177,7 +177,9 @@ impl Member {
                     self.reporter.state_changed();
                 }
             }
-            Frame::Limited(limit) => self.out.emit(Event::Limited { limit }),
+            Frame::Limited(limit) if self.join_by.is_none() => {
+                self.out.emit(Event::Limited { limit })
+            }
             Frame::Inquiry => {
                 let status = Status { loss: link.opener.loss(), paths: self.roster.statuses() };
                 link.send(now, &[Frame::Status(&status.encode())], &mut self.out);
