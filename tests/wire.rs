@@ -238,6 +238,21 @@ fn the_largest_report_fits_in_one_datagram() {
 }
 
 #[test]
+fn the_largest_join_request_fits_in_one_datagram() {
+    let name = Name::new(&"n".repeat(MAX_NAME)).unwrap();
+    let join = Join {
+        room: Some(name.clone()),
+        name,
+        offered: vec![address("[2001:db8::1]:1"); MAX_OFFERED],
+        claim: Some(Claim { ticket: vec![0; MAX_CREDENTIALS - MAX_TOKEN], live: false }),
+        token: Some(vec![0; MAX_TOKEN].into()),
+        secret_check: Some([0; 16]),
+        ..join()
+    };
+    assert!(join.encode().len() <= 1158);
+}
+
+#[test]
 fn the_largest_status_fits_in_one_datagram() {
     let paths = (1..=254).map(|slot| (slot, status().paths[0].1)).collect();
     assert!(Frame::Status(&Status { paths, ..status() }.encode()).encode().len() <= MAX_FRAMES);

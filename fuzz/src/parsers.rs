@@ -6,7 +6,7 @@ use pinhole::crypto::{Bearer, KeyPair, Pass, TicketKey, TokenKey};
 use pinhole::drops::screen;
 use pinhole::wire::{
     Fragment, Frame, Handshake, Header, Join, MAX_DATAGRAM, Name, Parcel, Report, Segment, Status,
-    frames, hello_of_another_version, records, shard_of,
+    frames, hello_of_another_version, parse_code, records, shard_of,
 };
 use pinhole::{ServerKey, Ticket};
 use ring::hmac;
@@ -127,7 +127,9 @@ fn parcel(bytes: &[u8]) -> Parsed {
 }
 
 fn name(bytes: &[u8]) -> Parsed {
-    let name = Name::new(str::from_utf8(bytes).ok()?).ok()?;
+    let text = str::from_utf8(bytes).ok()?;
+    assert!(parse_code(text).is_none_or(|code| code.is_code()));
+    let name = Name::new(text).ok()?;
     assert!(name.as_str().as_bytes() == bytes && !name.as_str().contains(['\0', '\n', '\x1b']));
     Some("name")
 }
@@ -187,7 +189,7 @@ fn ticket(bytes: &[u8]) -> Parsed {
 
     let salt = ring::hkdf::Salt::new(ring::hkdf::HKDF_SHA256, b"pinhole 1 ticket");
     let signer = salt.extract(server.private()).expand(&[], hmac::HMAC_SHA256).ok()?.into();
-    let tag = hmac::sign(&signer, &[bytes, bearer.identity, b"a\0a"].concat());
+    let tag = hmac::sign(&signer, &[&bearer.identity[..], b"a\0a\0", bytes].concat());
     let place = key.read(bearer, &[bytes, tag.as_ref()].concat())?;
     assert_eq!(key.read(bearer, &key.issue(bearer, place)), Some(place));
     Some("ticket")

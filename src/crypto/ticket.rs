@@ -79,17 +79,17 @@ impl TicketKey {
     pub fn read(&self, bearer: Bearer<'_>, ticket: &[u8]) -> Option<Place> {
         let (mut body, tag) = ticket.split_last_chunk::<TAG_LEN>()?;
         hmac::verify(&self.0, &covered(bearer, body), tag).ok()?;
-        (body.get_u8() == FORMAT).then_some(())?;
+        body.try_get_u8().ok().filter(|&format| format == FORMAT)?;
         Some(Place {
-            room_id: body.get_u64(),
-            member: MemberId(body.get_u64()),
-            run: body.get_u64(),
-            expires: body.get_u64(),
+            room_id: body.try_get_u64().ok()?,
+            member: MemberId(body.try_get_u64().ok()?),
+            run: body.try_get_u64().ok()?,
+            expires: body.try_get_u64().ok()?,
             token: {
-                let issued = body.get_u32();
-                body.get_u32().try_into().ok().map(|expires| Dates { issued, expires })
+                let issued = body.try_get_u32().ok()?;
+                body.try_get_u32().ok()?.try_into().ok().map(|expires| Dates { issued, expires })
             },
-            is_host: body.get_u8() & IS_HOST != 0,
+            is_host: body.try_get_u8().ok()? & IS_HOST != 0,
             settings: Settings::take(&mut body).ok()?,
             secret: body.try_into().ok(),
         })

@@ -10,9 +10,6 @@ use crate::wire::Name;
 /// Begins the text form, and names its version.
 const PREFIX: &str = "pinhole-ticket-1:";
 
-/// A longer one would not fit in a join request beside the longest token.
-const MAX_VOUCHER: usize = 120;
-
 /// A member's place in a room, and the key that proves it its own.
 ///
 /// Save the latest one, as the text that `to_string` gives, and pass it to
@@ -54,7 +51,7 @@ impl FromStr for Ticket {
         let bytes = digits.and_then(|digits| hex::decode(digits).ok()).ok_or(Error::NotATicket)?;
         let (&identity, mut rest) = bytes.split_first_chunk().ok_or(Error::NotATicket)?;
         match (Name::take(&mut rest), Name::take(&mut rest)) {
-            (Ok(room), Ok(name)) if rest.len() <= MAX_VOUCHER => {
+            (Ok(room), Ok(name)) if rest.len() <= usize::from(u8::MAX) => {
                 Ok(Ticket { identity, room, name, voucher: rest.into() })
             }
             _ => Err(Error::NotATicket),

@@ -89,13 +89,14 @@ impl Gate {
         }
     }
 
-    /// `allow` is asked before a handshake is started, and may give a reason to put it off.
+    /// `allow` is asked before a handshake is started, and may give a reason to put it off. It is
+    /// told whether a quarter of the table is taken.
     pub fn receive(
         &mut self,
         now: Instant,
         from: SocketAddr,
         datagram: &[u8],
-        allow: impl FnOnce() -> Result<(), CloseCode>,
+        allow: impl FnOnce(bool) -> Result<(), CloseCode>,
     ) -> Result<Step, Dropped> {
         if let Some(attempt) = hello_of_another_version(datagram) {
             self.drops.count(Dropped::WrongVersion);
@@ -152,7 +153,7 @@ impl Gate {
         now: Instant,
         id: HandshakeId,
         ephemeral: &PublicKey,
-        allow: impl FnOnce() -> Result<(), CloseCode>,
+        allow: impl FnOnce(bool) -> Result<(), CloseCode>,
     ) -> Result<Step, Dropped> {
         match self.handshakes.get(&id) {
             Some(Progress::Replied { reply, .. }) => return Ok(Step::Answer(reply.clone())),
@@ -163,7 +164,7 @@ impl Gate {
         if is_full && self.unfinished.first().is_some_and(|&(since, _)| now < since + PROTECTED) {
             return Err(Dropped::HandshakesFull);
         }
-        if let Err(code) = allow() {
+        if let Err(code) = allow(self.unfinished.len() >= MAX_UNFINISHED / 4) {
             self.drops.count(Dropped::JoinRate);
             return Ok(Step::Answer(Handshake::Busy { code }.encode(id.1)));
         }

@@ -11,6 +11,9 @@ use crate::wire::CloseCode;
 const SECOND: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_secs(60);
 
+/// While handshakes are scarce, an address gets no more than this many beyond its steady rate.
+const SCARCE_BURST: usize = 3;
+
 #[derive(Default)]
 pub(super) struct Usage {
     pub members: usize,
@@ -34,12 +37,14 @@ impl Quotas {
     }
 
     /// Charges for a handshake, or says which limit puts it off. An address that is over its own
-    /// limits takes nothing from the others.
+    /// limits takes nothing from the others, and a busy one gives way to them while the table of
+    /// handshakes is `crowded` or the total rate is being used up.
     pub fn start_handshake(
         &mut self,
         now: Instant,
         origin: Option<Origin>,
         limits: &Limits,
+        crowded: bool,
     ) -> Result<(), CloseCode> {
         let now = self.nanos(now);
         let joins = Rate::per(limits.address_joins_per_minute, MINUTE);
@@ -50,7 +55,10 @@ impl Quotas {
         if self.of(origin).is_some_and(is_over) {
             return Err(CloseCode::ADDRESS_LIMIT);
         }
-        if !self.joins.spend(now, Rate::per(limits.joins_per_second, SECOND), 1) {
+        let total = Rate::per(limits.joins_per_second, SECOND);
+        let is_scarce = crowded || !self.joins.allows(now, total.with_half_the_burst());
+        let is_busy = |usage: &Usage| usage.joins.paid_at > now + joins.cost(SCARCE_BURST);
+        if is_scarce && self.of(origin).is_some_and(is_busy) || !self.joins.spend(now, total, 1) {
             return Err(CloseCode::SERVER_FULL);
         }
         self.change(origin, |usage| usage.joins.charge(now, joins.cost(1)));

@@ -29,6 +29,9 @@ const LIVE: u8 = 1;
 /// The longest token, in bytes. It shares one datagram with the rest of the join request.
 pub const MAX_TOKEN: usize = 720;
 
+/// What the rest of the longest request leaves for a token and a ticket together.
+pub const MAX_CREDENTIALS: usize = 840;
+
 /// A ticket, presented to get a place back.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Claim {

@@ -30,7 +30,7 @@ pub use datagram::{
 };
 pub use frame::{Frame, ROUTE_TABLES, Seats, frames};
 pub use heard::{Echo, Heard, Token};
-pub use join::{Claim, Join, MAX_TOKEN};
+pub use join::{Claim, Join, MAX_CREDENTIALS, MAX_TOKEN};
 pub use limit::Limit;
 pub use name::{MAX_NAME, Name, NameError};
 pub use parcel::{Class, Fragment, Parcel, Party, Segment};

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use pinhole::drops::Dropped;
 use pinhole::handoff::{Endpoint, StreamId};
-use pinhole::wire::Frame;
+use pinhole::wire::{Frame, Handshake};
 use pinhole::{Error, Limit, Options};
 
 use crate::world::*;
@@ -207,6 +207,35 @@ fn joins_past_the_total_rate_wait_and_are_told_if_that_takes_too_long() {
     world.run(secs(9));
     let errors: Vec<_> = world.players.iter().filter_map(Player::error).collect();
     assert_eq!(errors, vec![Error::ServerFull; 13]);
+}
+
+#[test]
+fn a_hundred_addresses_that_never_finish_their_handshakes_keep_nobody_out() {
+    let mut world = World::new(0);
+    let mut honest = Vec::new();
+    for round in 0..100 {
+        let (now, server) = (world.now, world.server.as_mut().unwrap());
+        for n in 0..500 {
+            let from = Endpoint::from(SocketAddr::from(([203, 0, 113, n as u8 % 100], 1)));
+            let hello =
+                |cookie| Handshake::Hello { cookie, ephemeral: [9; 32] }.encode(500 * round + n);
+            server.receive(now, &from, &mut hello([0; 16]));
+            let Ok((_, Handshake::Retry { cookie, .. })) =
+                Handshake::decode(&server.settle(now)[0].1)
+            else {
+                panic!()
+            };
+            server.receive(now, &from, &mut hello(cookie));
+            server.settle(now);
+        }
+        if round % 10 == 5 {
+            honest.push((world.join(Nat::Public), now));
+        }
+        world.run(ms(30));
+    }
+    for (id, started) in honest {
+        assert_eq!(world.players[id].when(|_| true), Some(started + ms(120)), "{id}");
+    }
 }
 
 #[test]

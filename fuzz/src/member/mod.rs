@@ -78,8 +78,13 @@ fn run(input: &[u8]) -> Reached {
 
 impl World {
     fn new(input: &mut Input<'_>) -> World {
-        let [relay_only, unnamed, token, ticket, pinned, silent_server, ..] = input.flags();
-        let mut options = Options::room("lobby").relay_only(relay_only);
+        let [relay_only, unnamed, token, ticket, pinned, silent_server, creates, hosts] =
+            input.flags();
+        let mut options =
+            if creates { Options::create() } else { Options::room("lobby") }.relay_only(relay_only);
+        if hosts {
+            options = options.host();
+        }
         if !unnamed {
             options = options.name("own");
         }
@@ -87,7 +92,11 @@ impl World {
             options = options.token("t".repeat(input.one_of(&[100, pinhole::MAX_TOKEN])));
         }
         if ticket {
-            let text = format!("pinhole-ticket-1:{}", "ab".repeat(32 + input.below(256)));
+            let text = format!(
+                "pinhole-ticket-1:{}01610161{}",
+                "ab".repeat(32),
+                "ab".repeat(input.below(256))
+            );
             options = options.ticket(text.parse().expect("it is a ticket"));
         }
         if pinned {
@@ -213,7 +222,7 @@ impl World {
         self.member.leave(self.now);
         self.exchange(Vec::new());
         self.turns = 0;
-        self.wait(Duration::from_millis(1500));
+        self.wait(Duration::from_millis(3500));
         assert!(self.game.is_closed(), "the member does not leave");
         reached
     }

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use pinhole::crypto::{Initiator, KeyPair, Opener, Sealer, mint};
 use pinhole::handoff::Endpoint;
 use pinhole::wire::{
-    Attempt, Cookie, Frame, Handshake, Kind, MAX_DATAGRAM, Record, frames, records,
+    Attempt, Cookie, Frame, Handshake, Kind, MAX_DATAGRAM, Name, Order, Record, frames, records,
 };
 
 use super::World;
@@ -41,6 +41,9 @@ pub struct Client {
     dial: Option<Dial>,
     link: Option<Link>,
     ticket: Vec<u8>,
+    room: Option<Name>,
+    /// The number of its room's settings.
+    settings: u64,
     /// Its latest id, and how often the server had been restarted by then.
     welcomed: Option<(pinhole::MemberId, usize)>,
 }
@@ -53,6 +56,8 @@ impl Client {
             dial: None,
             link: None,
             ticket: Vec::new(),
+            room: None,
+            settings: 0,
             welcomed: None,
         }
     }
@@ -93,7 +98,17 @@ impl Client {
                                 if before.is_some_and(|it| it.0 == welcome.id && it.1 < restarts) {
                                     reached.insert("resumed after a restart");
                                 }
-                                self.ticket = welcome.ticket;
+                                reached.extend(
+                                    welcome.settings.locked.then_some("locked by its owner"),
+                                );
+                                reached.extend(
+                                    welcome
+                                        .host
+                                        .filter(|&host| host != welcome.id)
+                                        .map(|_| "guest"),
+                                );
+                                (self.ticket, self.room, self.settings) =
+                                    (welcome.ticket, Some(welcome.room), welcome.settings.number);
                                 reached.insert("welcome");
                             }
                             Record::Route { echo: Some(echo), .. } if echo.counts => {
@@ -154,11 +169,19 @@ impl World {
 
     /// With no choice made, a good request under the client's own name.
     fn request(&self, who: usize, input: &mut Input<'_>) -> Vec<u8> {
-        let [ticket, token, other_names, details, more_fields, long_tail, only_those, _] =
+        let [ticket, token, other_names, details, more_fields, long_tail, only_those, special] =
             input.flags();
         let (mut room, mut name) = (ROOMS[0], NAMES[who]);
         if other_names {
             (room, name) = (input.one_of(&ROOMS), input.one_of(&NAMES));
+        }
+        let [creates, by_code, has_role, hosts, secret, owner, sized, star] =
+            if special { input.flags() } else { [false; 8] };
+        if by_code {
+            room = self.clients[input.below(self.clients.len())]
+                .room
+                .as_ref()
+                .map_or("K7Q-M2X-PD9", Name::as_str);
         }
         let (path_key, flags_and_rtt, offered) = match details {
             true => (input.byte(), input.array(), wire::any_addresses(input)),
@@ -170,6 +193,13 @@ impl World {
             item(2, &[&short(room.as_bytes())]),
         ]
         .concat();
+        for (wanted, kind, body) in [
+            (secret, 16, &[1; 16][..]),
+            (creates, 17, &[3]),
+            (has_role, 18, &[2 - u8::from(hosts)]),
+        ] {
+            request.extend(wanted.then(|| item(kind, &[body])).unwrap_or_default());
+        }
         if ticket {
             let owner = (who + input.one_of(&[0, 0, 0, 1])) % self.clients.len();
             request.extend(item(3, &[&[input.byte()], &short(&self.clients[owner].ticket)]));
@@ -178,7 +208,10 @@ impl World {
             let now = self.wall.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
             let [iat, exp] = [input.one_of(&[0, 1, 2]), input.one_of(&[1000, 2000, 5, 0])]
                 .map(|ahead| now.as_secs() + ahead);
-            let claims = serde_json::json!({ "sub": name, "room": room, "iat": iat, "exp": exp });
+            let claims = serde_json::json!({
+                "sub": name, "room": room, "iat": iat, "exp": exp, "codes": special, "owner": owner,
+                "size": sized.then_some(2), "layout": star.then_some("star"),
+            });
             request.extend(item(4, &[mint(SECRET, &claims).as_bytes()]));
         }
         if more_fields {
@@ -213,10 +246,21 @@ impl World {
         self.send_frames(who, &frames);
     }
 
-    /// A report or a status that is well formed, and says anything.
+    /// A report, a status or an order that is well formed, and says anything.
     pub(super) fn report(&mut self, who: usize, input: &mut Input<'_>) {
+        let ([is_status, stale, offers, is_order, removes, ..], slots) =
+            (input.flags(), input.byte());
+        if is_order {
+            let other =
+                self.clients[usize::from(slots) % self.clients.len()].welcomed.filter(|_| removes);
+            let set =
+                Order::Set { number: self.clients[who].settings, limit: slots, locked: offers };
+            return self.send_frames(
+                who,
+                &Frame::Order(other.map_or(set, |(id, _)| Order::Remove(id))).encode(),
+            );
+        }
         let Some(link) = &mut self.clients[who].link else { return };
-        let ([is_status, stale, offers, ..], slots) = (input.flags(), input.byte());
         let words: Vec<u8> = match is_status {
             true => (0..slots.count_ones()).flat_map(|_| input.array::<4>()).collect(),
             false => (0..slots.count_ones()).flat_map(|_| [1, 0, 0, input.byte()]).collect(),

@@ -41,6 +41,12 @@ pub const TARGET: Target = Target {
         "room_full",
         "bad_request",
         "bad_token",
+        "no_such_room",
+        "wrong_secret",
+        "wrong_layout",
+        "host_taken",
+        "guest",
+        "locked by its owner",
     ],
 };
 

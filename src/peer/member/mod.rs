@@ -23,7 +23,9 @@ use super::way::Ways;
 use super::{Error, Event, MemberInfo, Options, ServerKey, Ticket, Transmit, Transport};
 use crate::crypto::{KeyPair, Random, RoomKey};
 use crate::drops::Dropped;
-use crate::wire::{Claim, Frame, Join, MAX_TOKEN, MemberId, Name, Report, canonical};
+use crate::wire::{
+    Claim, Frame, Join, MAX_CREDENTIALS, MAX_TOKEN, MemberId, Name, Report, canonical,
+};
 
 /// One member of a room, without sockets, threads or a clock.
 ///
@@ -99,6 +101,9 @@ impl Member {
         if let Some(token) = token.filter(|token| token.len() > MAX_TOKEN) {
             return Err(Error::TokenTooLong(token.len()));
         }
+        // This server's tickets always fit, and a later one's might not.
+        let ticket =
+            ticket.filter(|ticket| ticket.len() + token.map_or(0, <[u8]>::len) <= MAX_CREDENTIALS);
         let join = Join {
             unnamed: options.name.is_none(),
             token: token.map(Box::from),

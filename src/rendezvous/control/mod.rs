@@ -140,7 +140,8 @@ impl Rendezvous {
         if self.stopping {
             return self.gate.drops.count(Dropped::Unexpected);
         }
-        let allow = || self.quotas.start_handshake(now, from.origin(), &self.rules.limits);
+        let allow =
+            |crowded| self.quotas.start_handshake(now, from.origin(), &self.rules.limits, crowded);
         match self.gate.receive(now, from.remote, datagram, allow) {
             Ok(Step::Answer(answer)) => self.transmit(from, answer),
             Ok(Step::Apply(applicant)) => self.apply(now, from, *applicant),
