@@ -68,6 +68,36 @@ fn a_flood_of_full_size_hellos_is_mostly_answered_in_few_bytes() {
 }
 
 #[test]
+fn a_captured_datagram_that_wins_the_race_from_elsewhere_earns_only_a_challenge_no_longer_than_it()
+{
+    let mut world = World::new(0);
+    let [friend] = world.settled([Nat::Public]);
+    let mut victim = world.rogue(ROOM, "victim");
+    let home = std::mem::replace(&mut victim.address, stranger(1));
+    let report =
+        Report { number: 1, applied: 0, rtt_ms: 1, offered: Vec::new(), heard: Heard::default() }
+            .encode();
+    let full_size = [Frame::Ping(0), Frame::filling_after(4)];
+    let guess = [Frame::Response(7), Frame::Report(&report)];
+    for (frames, answer) in [
+        (&[Frame::Padding(0)][..], 0),
+        (&[Frame::Ping(0)], 31),
+        (&guess, 31),
+        (&full_size, MAX_DATAGRAM),
+    ] {
+        victim.send(&mut world, frames);
+        world.broadcast(friend, 500);
+        let traffic = victim.listen(&mut world, ms(100));
+        let to = |address| {
+            traffic.iter().filter(move |packet| packet.to == address && packet.from == SERVER)
+        };
+        assert_eq!(to(stranger(1)).map(|packet| packet.bytes.len()).sum::<usize>(), answer);
+        assert!(to(home).any(|packet| packet.bytes.len() > 500));
+    }
+    assert_eq!(world.server().rendezvous.room(ROOM).unwrap().members[1].address, home);
+}
+
+#[test]
 fn a_member_speaks_only_under_its_own_name_and_only_in_its_own_room() {
     let mut world = World::new(0);
     world.start_server(1, Rules::default());
