@@ -195,7 +195,8 @@ impl Member {
         if std::mem::take(&mut self.roster.hearing_changed) {
             self.reporter.state_changed();
         }
-        let Some(link) = self.link.as_mut().filter(|link| link.applied().is_some()) else { return };
+        let is_settled = |link: &&mut Box<Link>| link.applied().is_some() && self.join_by.is_none();
+        let Some(link) = self.link.as_mut().filter(is_settled) else { return };
         link.watch.rtt_wanted |= std::mem::take(&mut self.roster.wants_server_rtt);
         let transport = (!link.watch.is_lost()).then(|| Transport::of(link.watch.way));
         if std::mem::replace(&mut self.told, transport) != transport {
