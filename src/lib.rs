@@ -22,7 +22,8 @@
 //! # Ok::<(), pinhole::Error>(())
 //! ```
 //!
-//! [`Member`] is the same thing without the thread and the socket.
+//! [`Member`] is the same thing without the thread and the socket. A [`tunnel::Tunnel`] carries
+//! a game's own UDP traffic instead of messages.
 //!
 //! With `default-features = false` the crate is the client alone: no async runtime, and nothing
 //! that is particular to Linux. The feature `tls` adds `wss://` addresses, `server` the module of
@@ -35,6 +36,7 @@ mod client;
 mod limits;
 mod peer;
 mod stream;
+pub mod tunnel;
 
 // The project's tests, benchmarks and tools reach into the hidden modules. They are no part of the
 // API, and change without notice.

@@ -13,6 +13,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use network::Network;
+pub(crate) use network::Tap;
 pub use resolve::resolve;
 use wires::{Whither, Wires};
 
@@ -51,7 +52,15 @@ impl Client {
 
     /// Starts to join and returns without waiting for the server. The first event is
     /// [`Event::Joined`] or [`Event::Closed`]. Only looking up a host name can block.
-    pub fn start(server: &str, mut options: Options) -> Result<Client, Error> {
+    pub fn start(server: &str, options: Options) -> Result<Client, Error> {
+        Client::start_tapped(server, options, None)
+    }
+
+    pub(crate) fn start_tapped(
+        server: &str,
+        mut options: Options,
+        tap: Option<Tap>,
+    ) -> Result<Client, Error> {
         let whither = Whither::find(server, options.websocket.as_deref())?;
         options.udp = !whither.websocket_only;
         let mut addresses = whither.addresses.clone();
@@ -64,13 +73,18 @@ impl Client {
         }
         let member = Member::new(Instant::now(), &addresses, &waiter.own_addresses(), &options)?;
 
-        let network = Arc::new(Network::new(wires, member));
+        let network = Arc::new(Network::new(wires, member, tap));
         let (shared, thread) =
             (network.clone(), std::thread::Builder::new().name("pinhole-client".into()));
         let thread = thread.spawn(move || shared.run(waiter));
         let thread = thread
             .map_err(|error| Error::Socket(format!("cannot start the network thread: {error}")))?;
         Ok(Client { network, thread: Some(thread) })
+    }
+
+    /// Works on the member under the client's lock, and then sends what that has produced.
+    pub(crate) fn act<T>(&self, action: impl FnOnce(&mut Member, Instant) -> T) -> T {
+        self.network.act(action)
     }
 
     /// Sends an unreliable message of up to [`MAX_MESSAGE`](crate::MAX_MESSAGE) bytes to every

@@ -17,11 +17,16 @@ const READS_PER_TURN: usize = 1024;
 /// How often the host's addresses are listed, to notice a move to another network.
 const ADDRESS_CHECK: Duration = Duration::from_secs(1);
 
+/// Takes every event in place of the inbox, without a hop between threads. It runs under the
+/// client's lock, so it must not wait or call the client.
+pub(crate) type Tap = Box<dyn FnMut(&mut Member, Instant, Event) + Send>;
+
 pub(super) struct State {
     pub member: Member,
     /// Set with the last event, to what that event says.
     pub closed: Option<Option<Error>>,
     inbox: Inbox,
+    tap: Option<Tap>,
     wires: Wires,
     /// When the network thread will wake by itself.
     wakes_at: Option<Instant>,
@@ -56,8 +61,9 @@ pub(super) struct Network {
 }
 
 impl Network {
-    pub fn new(wires: Wires, member: Member) -> Network {
-        let state = State { member, inbox: Inbox::default(), closed: None, wires, wakes_at: None };
+    pub fn new(wires: Wires, member: Member, tap: Option<Tap>) -> Network {
+        let state =
+            State { member, inbox: Inbox::default(), tap, closed: None, wires, wakes_at: None };
         Network { state: Mutex::new(state), arrived: Condvar::new(), acted: Condvar::new() }
     }
 
@@ -89,6 +95,11 @@ impl Network {
                     *error = Some(Error::WebSocket(cause));
                 }
                 state.closed = Some(error.clone());
+            }
+            if let Some(tap) = &mut state.tap {
+                state.member.taken(&event);
+                tap(&mut state.member, now, event);
+                continue;
             }
             match state.inbox.push(event) {
                 Pushed::Kept { displaced } => {

@@ -1,0 +1,173 @@
+//! What both ends do: turn the game's datagrams into messages and back, and count what they cannot.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::time::Instant;
+
+use mio::Token;
+
+use super::MAX_DATAGRAM;
+use super::guest::Guest;
+use super::host::Host;
+use super::packet::{Flow, HEADER, Packet};
+use super::socket::Unread;
+use crate::{Event, Member, MemberId};
+
+/// Holds any UDP datagram, so that no system cuts one short or fails the read.
+const MAX_UDP: usize = 1 << 16;
+
+/// Why a tunnel dropped something.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Lost {
+    /// The game sent more than `MAX_DATAGRAM` bytes.
+    TooLong,
+    /// The other end is not in the room, or this one is not.
+    NotConnected,
+    /// A message that no tunnel of this version sends to this end.
+    NotTunnel,
+    /// For a position at which the host has no address.
+    NoSuchPort,
+    /// A reply for a socket that the guest has forgotten.
+    UnknownFlow,
+    /// The host could not open a socket.
+    NoSocket,
+    /// Reached a socket of the host from elsewhere than the game.
+    Stranger,
+    /// The host forwards to this guest's own listening address.
+    Looped,
+    /// The system refused to send it to the game.
+    SendFailed,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Drops(BTreeMap<&'static str, u64>);
+
+impl Drops {
+    fn count(&mut self, lost: Lost) {
+        let name = match lost {
+            Lost::TooLong => "too_long",
+            Lost::NotConnected => "not_connected",
+            Lost::NotTunnel => "not_tunnel",
+            Lost::NoSuchPort => "no_such_port",
+            Lost::UnknownFlow => "unknown_flow",
+            Lost::NoSocket => "no_socket",
+            Lost::Stranger => "stranger",
+            Lost::Looped => "looped",
+            Lost::SendFailed => "send_failed",
+        };
+        self.extend([(name, 1)]);
+    }
+
+    pub fn extend(&mut self, counts: impl IntoIterator<Item = (&'static str, u64)>) {
+        for (name, count) in counts {
+            *self.0.entry(name).or_default() += count;
+        }
+    }
+
+    pub fn named(self) -> Vec<(&'static str, u64)> {
+        self.0.into_iter().collect()
+    }
+}
+
+/// A datagram that has been read from the game: its length, and where it goes.
+pub(super) type Outbound = (usize, Result<(MemberId, Flow), Lost>);
+
+pub(super) enum Side {
+    Host(Host),
+    Guest(Guest),
+}
+
+pub(super) struct End {
+    side: Side,
+    pub drops: Drops,
+    /// A datagram is read to just behind the place of its header.
+    buffer: Vec<u8>,
+}
+
+impl End {
+    pub fn new(side: Side) -> End {
+        End { side, drops: Drops::default(), buffer: vec![0; HEADER + MAX_UDP] }
+    }
+
+    pub fn host_ports(&self) -> Option<usize> {
+        match &self.side {
+            Side::Host(host) => Some(host.ports().into()),
+            Side::Guest(guest) => guest.host_ports().map(usize::from),
+        }
+    }
+
+    pub fn guest_ip(&self, id: MemberId) -> Option<IpAddr> {
+        match &self.side {
+            Side::Host(host) => host.ip_of(id).map(IpAddr::V4),
+            Side::Guest(_) => None,
+        }
+    }
+
+    pub fn handle(&mut self, member: &mut Member, now: Instant, event: &Event) {
+        let handled = match (&mut self.side, event) {
+            (side, &Event::Message { from, channel, ref data, .. }) => {
+                match (side, Packet::decode(data).filter(|_| channel.is_none())) {
+                    (Side::Host(host), Some(Packet::Datagram(flow, payload))) => {
+                        host.deliver(now, from, flow, payload)
+                    }
+                    (Side::Host(host), Some(Packet::Ask)) => {
+                        send(member, now, from, &Packet::Ports(host.ports()).encode())
+                    }
+                    (Side::Guest(guest), Some(packet)) => guest.take(now, from, packet),
+                    _ => Err(Lost::NotTunnel),
+                }
+            }
+            (Side::Host(host), event) => return host.notice(event),
+            (Side::Guest(guest), event) => {
+                guest.notice(now, event);
+                return self.ask(member, now);
+            }
+        };
+        handled.unwrap_or_else(|lost| self.drops.count(lost));
+    }
+
+    /// Reads one datagram from the game, and sends it on.
+    pub fn forward(
+        &mut self,
+        member: Option<&mut Member>,
+        now: Instant,
+        token: Token,
+    ) -> Result<(), Unread> {
+        let payload = &mut self.buffer[HEADER..];
+        let (len, route) = match &mut self.side {
+            Side::Host(host) => host.read(now, token, payload)?,
+            Side::Guest(guest) => guest.read(now, token, payload)?,
+        };
+        let route = if len > MAX_DATAGRAM { Err(Lost::TooLong) } else { route };
+        let sent = route.and_then(|(to, flow)| {
+            self.buffer[..HEADER].copy_from_slice(&flow.header());
+            send(member.ok_or(Lost::NotConnected)?, now, to, &self.buffer[..HEADER + len])
+        });
+        sent.unwrap_or_else(|lost| self.drops.count(lost));
+        Ok(())
+    }
+
+    /// Due about once a second.
+    pub fn tick(&mut self, member: Option<&mut Member>, now: Instant) {
+        match &mut self.side {
+            Side::Host(host) => host.expire(now),
+            Side::Guest(guest) => guest.expire(now),
+        }
+        if let Some(member) = member {
+            self.ask(member, now);
+        }
+    }
+
+    fn ask(&mut self, member: &mut Member, now: Instant) {
+        if let Side::Guest(guest) = &mut self.side
+            && let Some(host) = guest.whom_to_ask(now)
+        {
+            // Only a member that is leaving fails, and it needs no answer.
+            let _ = send(member, now, host, &Packet::Ask.encode());
+        }
+    }
+}
+
+fn send(member: &mut Member, now: Instant, to: MemberId, message: &[u8]) -> Result<(), Lost> {
+    member.send(now, &[to], message).map_err(|_| Lost::NotConnected)
+}

@@ -1,0 +1,304 @@
+//! The host's end: a socket towards the game for each flow of each guest.
+
+use std::collections::HashMap;
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::Instant;
+
+use mio::net::UdpSocket;
+use mio::{Interest, Registry, Token};
+use slab::Slab;
+
+use super::end::{Lost, Outbound};
+use super::packet::Flow;
+use super::socket::{self, FLOWS_PER_GUEST, IDLE, Unread};
+use super::source;
+use crate::wire::canonical;
+use crate::{Error, Event, MemberId};
+
+/// Three quarters of the files that a process may have open by default.
+const MAX_SOCKETS: usize = if cfg!(target_vendor = "apple") { 192 } else { 768 };
+
+/// The address to send to, for one as a person gave it.
+pub(super) fn target(given: SocketAddr) -> Result<SocketAddr, Error> {
+    let mut to = if given.ip().to_canonical().is_ipv4() { canonical(given) } else { given };
+    if to.port() == 0 || to.ip().is_multicast() || to.ip() == Ipv4Addr::BROADCAST {
+        return Err(Error::Address(format!(
+            "cannot forward to {given}; give the address and port on which the game listens"
+        )));
+    }
+    // Games say that they listen on this address, and mean every one.
+    if to.ip().is_unspecified() {
+        to.set_ip(if to.is_ipv4() {
+            Ipv4Addr::LOCALHOST.into()
+        } else {
+            Ipv6Addr::LOCALHOST.into()
+        });
+    }
+    Ok(to)
+}
+
+struct Visitor {
+    name: String,
+    ip: Option<Ipv4Addr>,
+    /// Keys of `Host::outlets`.
+    flows: HashMap<Flow, usize>,
+}
+
+/// A socket that is connected to one of the host's addresses.
+struct Outlet {
+    socket: UdpSocket,
+    source_port: u16,
+    guest: MemberId,
+    flow: Flow,
+    used: Instant,
+}
+
+pub(super) struct Host {
+    to: Vec<SocketAddr>,
+    registry: Registry,
+    guests: HashMap<MemberId, Visitor>,
+    /// A socket's token is its key.
+    outlets: Slab<Outlet>,
+    max_sockets: usize,
+}
+
+impl Host {
+    pub fn new(to: Vec<SocketAddr>, registry: Registry) -> Host {
+        Host {
+            to,
+            registry,
+            guests: HashMap::new(),
+            outlets: Slab::new(),
+            max_sockets: MAX_SOCKETS,
+        }
+    }
+
+    pub fn ports(&self) -> u8 {
+        self.to.len() as u8
+    }
+
+    pub fn ip_of(&self, guest: MemberId) -> Option<Ipv4Addr> {
+        self.guests.get(&guest)?.ip
+    }
+
+    pub fn notice(&mut self, event: &Event) {
+        match event {
+            Event::MemberJoined { id, name } => {
+                let (name, ip) = (name.clone(), self.choose_ip(name));
+                self.guests.entry(*id).or_insert(Visitor { name, ip, flows: HashMap::new() });
+            }
+            Event::MemberLeft { id, .. } => {
+                self.close_all(|outlet| outlet.guest == *id);
+                self.guests.remove(id);
+            }
+            Event::Closed { .. } => {
+                self.close_all(|_| true);
+                self.guests.clear();
+            }
+            _ => {}
+        }
+    }
+
+    fn choose_ip(&self, name: &str) -> Option<Ipv4Addr> {
+        self.to.iter().find(|to| is_ipv4_loopback(to))?;
+        let is_free = |ip: &Ipv4Addr| self.guests.values().all(|other| other.ip != Some(*ip));
+        source::ips(name).find(is_free).filter(|&ip| {
+            // macOS has only 127.0.0.1.
+            let bound = std::net::UdpSocket::bind((ip, 0));
+            !bound.is_err_and(|error| error.kind() == io::ErrorKind::AddrNotAvailable)
+        })
+    }
+
+    pub fn deliver(
+        &mut self,
+        now: Instant,
+        guest: MemberId,
+        flow: Flow,
+        payload: &[u8],
+    ) -> Result<(), Lost> {
+        let key = match self.guests.get(&guest).ok_or(Lost::NotConnected)?.flows.get(&flow) {
+            Some(&key) => key,
+            None => self.open(now, guest, flow)?,
+        };
+        let outlet = &mut self.outlets[key];
+        outlet.used = now;
+        // The first try may only report that the game was not listening for an earlier datagram.
+        let send = || outlet.socket.send(payload);
+        send().or_else(|_| send()).map(drop).map_err(|_| Lost::SendFailed)
+    }
+
+    pub fn read(
+        &mut self,
+        now: Instant,
+        token: Token,
+        into: &mut [u8],
+    ) -> Result<Outbound, Unread> {
+        let outlet = self.outlets.get_mut(token.0).ok_or(Unread::Empty)?;
+        let (len, from) = socket::receive(&outlet.socket, into)?;
+        // Anyone's datagram can arrive between binding and connecting.
+        let to = self.to[usize::from(outlet.flow.port)];
+        if (from.ip(), from.port()) != (to.ip(), to.port()) {
+            return Ok((len, Err(Lost::Stranger)));
+        }
+        outlet.used = now;
+        Ok((len, Ok((outlet.guest, outlet.flow))))
+    }
+
+    pub fn expire(&mut self, now: Instant) {
+        self.close_all(|outlet| outlet.used + IDLE <= now);
+    }
+
+    fn open(&mut self, now: Instant, guest: MemberId, flow: Flow) -> Result<usize, Lost> {
+        let to = *self.to.get(usize::from(flow.port)).ok_or(Lost::NoSuchPort)?;
+        if self.guests[&guest].flows.len() == FLOWS_PER_GUEST {
+            self.close_quietest_of(guest)?;
+        } else if self.outlets.len() == self.max_sockets {
+            self.make_way_for(guest)?;
+        }
+        // The process may be out of files before the table is full.
+        let socket = socket::open(to).or_else(|_| {
+            self.make_way_for(guest)?;
+            socket::open(to).map_err(|_| Lost::NoSocket)
+        })?;
+        let (socket, source_port) =
+            self.connect(socket, &self.guests[&guest], flow).map_err(|_| Lost::NoSocket)?;
+        let key = self.outlets.insert(Outlet { socket, source_port, guest, flow, used: now });
+        self.guests.entry(guest).and_modify(|visitor| _ = visitor.flows.insert(flow, key));
+        Ok(key)
+    }
+
+    /// Readies the socket to be the next outlet, and gives its port too.
+    fn connect(
+        &self,
+        socket: socket2::Socket,
+        visitor: &Visitor,
+        flow: Flow,
+    ) -> io::Result<(UdpSocket, u16)> {
+        let to = self.to[usize::from(flow.port)];
+        let ip: IpAddr = match to {
+            _ if is_ipv4_loopback(&to) => visitor.ip.unwrap_or(Ipv4Addr::LOCALHOST).into(),
+            SocketAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
+            SocketAddr::V6(_) if to.ip().is_loopback() => to.ip(),
+            SocketAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
+        };
+        // A game that is not listening yet must find its ports free.
+        let is_the_games = |port| self.to.iter().any(|to| to.port() == port);
+        let is_taken = |port| self.outlets.iter().any(|(_, outlet)| outlet.source_port == port);
+        let bind = |port| socket.bind(&SocketAddr::new(ip, port).into());
+        let mut preferred = source::ports(&visitor.name, flow);
+        if !preferred.any(|port| !is_the_games(port) && !is_taken(port) && bind(port).is_ok()) {
+            bind(0)?;
+        }
+        socket.connect(&to.into())?;
+        let mut socket = UdpSocket::from_std(socket.into());
+        let port = socket.local_addr()?.port();
+        if is_the_games(port) {
+            return Err(io::ErrorKind::AddrInUse.into());
+        }
+        self.registry.register(
+            &mut socket,
+            Token(self.outlets.vacant_key()),
+            Interest::READABLE,
+        )?;
+        Ok((socket, port))
+    }
+
+    /// Whoever has the most sockets gives one up, so that nobody is pushed below an equal share.
+    fn make_way_for(&mut self, guest: MemberId) -> Result<(), Lost> {
+        let share = |(&id, visitor): (&MemberId, &Visitor)| {
+            (visitor.flows.len() + usize::from(id == guest), id == guest, id)
+        };
+        let (.., greediest) = self.guests.iter().map(share).max().ok_or(Lost::NoSocket)?;
+        self.close_quietest_of(greediest)
+    }
+
+    fn close_quietest_of(&mut self, guest: MemberId) -> Result<(), Lost> {
+        let keys = self.guests[&guest].flows.values().copied();
+        self.close(keys.min_by_key(|&key| self.outlets[key].used).ok_or(Lost::NoSocket)?);
+        Ok(())
+    }
+
+    fn close_all(&mut self, is_done: impl Fn(&Outlet) -> bool) {
+        let done = self.outlets.iter().filter(|(_, outlet)| is_done(outlet));
+        for key in Vec::from_iter(done.map(|(key, _)| key)) {
+            self.close(key);
+        }
+    }
+
+    fn close(&mut self, key: usize) {
+        let Outlet { mut socket, guest, flow, .. } = self.outlets.remove(key);
+        // At worst the key's next holder is read once in vain.
+        let _ = self.registry.deregister(&mut socket);
+        self.guests.entry(guest).and_modify(|visitor| _ = visitor.flows.remove(&flow));
+    }
+}
+
+fn is_ipv4_loopback(address: &SocketAddr) -> bool {
+    address.is_ipv4() && address.ip().is_loopback()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::LeaveReason;
+
+    /// A host of four guests, and its game.
+    fn host() -> (Host, std::net::UdpSocket) {
+        let game = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+        let registry = mio::Poll::new().unwrap().registry().try_clone().unwrap();
+        let mut host = Host::new(vec![game.local_addr().unwrap()], registry);
+        for id in 0..4 {
+            host.notice(&Event::MemberJoined { id: MemberId(id), name: id.to_string() });
+        }
+        (host, game)
+    }
+
+    fn send(host: &mut Host, now: Instant, guest: u64, sockets: std::ops::Range<u16>) {
+        for socket in sockets {
+            host.deliver(now, MemberId(guest), Flow { port: 0, socket }, b"").unwrap();
+        }
+    }
+
+    fn shares(host: &Host) -> [usize; 4] {
+        [0, 1, 2, 3].map(|id| host.outlets.iter().filter(|(_, o)| o.guest == MemberId(id)).count())
+    }
+
+    #[test]
+    fn sockets_are_bounded_and_no_guest_takes_anothers_share() {
+        let ((mut host, _game), now) = (host(), Instant::now());
+        host.max_sockets = 150;
+        send(&mut host, now, 0, 0..2);
+        send(&mut host, now, 1, 0..500);
+        assert_eq!(shares(&host), [2, FLOWS_PER_GUEST, 0, 0]);
+        send(&mut host, now, 2, 0..500);
+        assert_eq!(shares(&host), [2, 74, 74, 0]);
+        send(&mut host, now, 3, 0..2);
+        send(&mut host, now, 1, 500..1000);
+        assert_eq!(shares(&host), [2, 73, 73, 2]);
+    }
+
+    #[test]
+    fn sockets_go_when_idle_and_when_their_guest_leaves() {
+        let ((mut host, _game), start) = (host(), Instant::now());
+        (0..3).for_each(|guest| send(&mut host, start, guest, 0..3));
+        send(&mut host, start + Duration::from_secs(1), 0, 0..1);
+        let (name, reason) = ("1".into(), LeaveReason::Left);
+        host.notice(&Event::MemberLeft { id: MemberId(1), name, reason, unacknowledged: 0 });
+        assert_eq!(shares(&host), [3, 0, 3, 0]);
+        host.expire(start + IDLE);
+        assert_eq!(shares(&host), [1, 0, 0, 0]);
+        send(&mut host, start + IDLE, 2, 0..1);
+        assert_eq!(shares(&host), [1, 0, 1, 0]);
+    }
+
+    #[test]
+    fn a_guest_whose_address_is_taken_gets_another() {
+        let (mut host, _game) = host();
+        host.notice(&Event::MemberJoined { id: MemberId(9), name: "0".into() });
+        let ips = [0, 9].map(|id| host.ip_of(MemberId(id)).unwrap());
+        assert_eq!(Vec::from_iter(source::ips("0").take(2)), ips);
+    }
+}

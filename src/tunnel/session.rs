@@ -1,0 +1,125 @@
+//! A tunnel's place in its room: passing on the news, and joining a named room again.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use super::pump::Shared;
+use crate::{Client, Error, Event, LeaveReason, MemberId, Options};
+
+/// Between failed joins. A dozen tunnels at one address stay within the server's limit on them.
+const RETRY_AFTER: Duration = Duration::from_secs(6);
+
+pub(super) struct Session {
+    shared: Arc<Shared>,
+    server: String,
+    options: Options,
+    /// Emptied at every turn of the tunnel's thread, which waits for nothing else while there is a client.
+    news: Receiver<Event>,
+    tell: Sender<Event>,
+    /// It has been in a named room.
+    may_rejoin: bool,
+    is_joined: bool,
+    has_left: bool,
+    /// Set while there is no client.
+    rejoin_at: Option<Instant>,
+    /// The others, as far as the events have told.
+    members: Vec<(MemberId, String)>,
+}
+
+impl Session {
+    pub fn start(shared: Arc<Shared>, server: &str, options: Options) -> Result<Session, Error> {
+        let (tell, news) = mpsc::channel();
+        let session = Session {
+            shared,
+            server: server.into(),
+            options,
+            news,
+            tell,
+            may_rejoin: false,
+            is_joined: false,
+            has_left: false,
+            rejoin_at: None,
+            members: Vec::new(),
+        };
+        session.join().map(|()| session)
+    }
+
+    fn join(&self) -> Result<(), Error> {
+        let tap = self.shared.tap(self.tell.clone());
+        let client = Client::start_tapped(&self.server, self.options.clone(), Some(tap))?;
+        *self.shared.client.write() = Some(client);
+        Ok(())
+    }
+
+    /// Breaks when the tunnel is to close, with the error if there is one.
+    pub fn advance(&mut self) -> ControlFlow<Option<Error>> {
+        while let Ok(event) = self.news.try_recv() {
+            self.pass_on(event)?;
+        }
+        if self.shared.is_leaving() {
+            if !std::mem::replace(&mut self.has_left, true) {
+                self.shared.with_client(Client::leave);
+            }
+            if self.rejoin_at.is_some() {
+                return ControlFlow::Break(None);
+            }
+        } else if self.rejoin_at.take_if(|at| *at <= Instant::now()).is_some()
+            && let Err(error) = self.join()
+        {
+            return self.closed(Some(error));
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pass_on(&mut self, event: Event) -> ControlFlow<Option<Error>> {
+        match &event {
+            Event::Closed { error } => return self.closed(error.clone()),
+            Event::Ticket { .. } | Event::ChannelsReset { .. } => return ControlFlow::Continue(()),
+            Event::Joined { code, name, .. } => {
+                (self.is_joined, self.may_rejoin) = (true, code.is_none());
+                // The host's game knows a guest by its name, even a random one.
+                (self.options.name, self.options.ticket) = (Some(name.clone()), None);
+            }
+            Event::MemberJoined { id, name } => self.members.push((*id, name.clone())),
+            Event::MemberLeft { id, .. } => self.members.retain(|(member, _)| member != id),
+            _ => {}
+        }
+        self.shared.events.push(event);
+        ControlFlow::Continue(())
+    }
+
+    fn closed(&mut self, error: Option<Error>) -> ControlFlow<Option<Error>> {
+        if !self.may_rejoin || !error.as_ref().is_some_and(may_pass) {
+            return ControlFlow::Break(error);
+        }
+        self.shared.dismiss_client();
+        for (id, name) in self.members.drain(..) {
+            let reason = LeaveReason::TimedOut;
+            self.shared.events.push(Event::MemberLeft { id, name, reason, unacknowledged: 0 });
+        }
+        let was_joined = std::mem::take(&mut self.is_joined);
+        if was_joined {
+            self.shared.events.push(Event::ServerLost);
+        }
+        self.rejoin_at =
+            Some(Instant::now() + if was_joined { Duration::ZERO } else { RETRY_AFTER });
+        ControlFlow::Continue(())
+    }
+}
+
+/// Whether the cause may go by itself, and is nobody's decision about this member.
+fn may_pass(error: &Error) -> bool {
+    matches!(
+        error,
+        Error::TimedOut
+            | Error::TicketRefused
+            | Error::NoAnswer(_)
+            | Error::WebSocket(_)
+            | Error::Address(_)
+            | Error::Socket(_)
+            | Error::ServerFull
+            | Error::AddressLimit
+    )
+}
