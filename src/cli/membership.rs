@@ -43,4 +43,14 @@ impl Membership {
         options = bind.iter().copied().fold(options, Options::bind);
         websocket.iter().fold(options, Options::websocket)
     }
+
+    /// The arguments that another member needs too, with placeholders for what must not be printed.
+    pub fn for_others(&self) -> Vec<String> {
+        let websocket = self.network.websocket.iter().map(|url| ("--websocket", url.clone()));
+        let keys = self.server_key.iter().map(|key| ("--server-key", key.to_string()));
+        let secret = self.secret.iter().map(|_| ("--secret", "THE_SECRET".into()));
+        let token = self.token.iter().map(|_| ("--token", "YOUR_TOKEN".into()));
+        let all = websocket.chain(keys).chain(secret).chain(token);
+        all.flat_map(|(flag, value)| [flag.into(), value]).collect()
+    }
 }

@@ -10,6 +10,7 @@ mod membership;
 mod print;
 #[cfg(all(feature = "server", target_os = "linux"))]
 mod server;
+mod tunnel;
 
 use std::io::{self, Write};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
@@ -31,6 +32,9 @@ enum Command {
     Server(server::Command),
     /// Join a room: broadcast each line of standard input and print what arrives
     Join(join::Join),
+    /// Put an unmodified UDP game online, with no port forwarding
+    #[command(subcommand)]
+    Tunnel(tunnel::Command),
     /// Tell what this network lets through to a server, and what to expect of it
     Doctor(doctor::Doctor),
     /// Print a script that completes this command in a shell
@@ -43,6 +47,7 @@ impl Arguments {
             #[cfg(all(feature = "server", target_os = "linux"))]
             Command::Server(command) => command.run(),
             Command::Join(join) => join.run(),
+            Command::Tunnel(tunnel) => tunnel.run(),
             Command::Doctor(doctor) => doctor.run(),
             Command::Completions(completions) => completions.run(),
         }

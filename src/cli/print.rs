@@ -26,6 +26,13 @@ impl Printer {
 
     /// Prints one line and flushes it.
     pub fn print(&mut self, event: &Event) -> io::Result<()> {
+        let Some(line) = self.line(event) else { return Ok(()) };
+        let mut stdout = io::stdout().lock();
+        writeln!(stdout, "{line}").and_then(|()| stdout.flush())
+    }
+
+    /// What [`print`](Self::print) would print.
+    pub fn line(&mut self, event: &Event) -> Option<String> {
         match event {
             Event::Joined { id, name, .. } | Event::MemberJoined { id, name, .. } => {
                 drop(self.names.insert(*id, name.clone()))
@@ -33,12 +40,10 @@ impl Printer {
             Event::MemberLeft { id, .. } => drop((self.names.remove(id), self.vias.remove(id))),
             _ => {}
         }
-        let line = match self.json {
+        match self.json {
             true => self.object(event).map(|object| escape::json(&object.to_string())),
             false => self.sentence(event).map(|sentence| escape::text_with_tabs(&sentence)),
-        };
-        let mut stdout = io::stdout().lock();
-        line.map_or(Ok(()), |line| writeln!(stdout, "{line}").and_then(|()| stdout.flush()))
+        }
     }
 
     fn object(&mut self, event: &Event) -> Option<Value> {

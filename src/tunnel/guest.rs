@@ -12,7 +12,7 @@ use super::end::{Lost, Outbound};
 use super::packet::{Flow, Packet};
 use super::socket::{self, FLOWS_PER_GUEST, IDLE, Unread};
 use super::source;
-use crate::{Error, Event, MemberId};
+use crate::{Error, Event, MemberId, RoomInfo};
 
 /// A host that has not answered this many questions is taken to be no tunnel.
 const MAX_ASKS: u8 = 10;
@@ -72,8 +72,11 @@ impl Guest {
             Event::Joined { ref name, .. } => {
                 self.own_ip = source::ips(name).next().map(IpAddr::V4)
             }
-            // A guest is told of nobody but the host.
-            Event::MemberJoined { id, .. } => {
+            // A guest is told of nobody but the host, though around a server's restart it may know two.
+            Event::MemberJoined { id, .. }
+            | Event::Room { room: RoomInfo { host: Some(id), .. } }
+                if self.host.as_ref().is_none_or(|host| host.id != id) =>
+            {
                 self.host = Some(KnownHost { id, ports: None, asks: 0, ask_at: now })
             }
             Event::MemberLeft { id, .. } => drop(self.host.take_if(|host| host.id == id)),

@@ -21,7 +21,7 @@ const MAX_SOCKETS: usize = if cfg!(target_vendor = "apple") { 192 } else { 768 }
 
 /// The address to send to, for one as a person gave it.
 pub(super) fn target(given: SocketAddr) -> Result<SocketAddr, Error> {
-    let mut to = if given.ip().to_canonical().is_ipv4() { canonical(given) } else { given };
+    let mut to = canonical(given);
     if to.port() == 0 || to.ip().is_multicast() || to.ip() == Ipv4Addr::BROADCAST {
         return Err(Error::Address(format!(
             "cannot forward to {given}; give the address and port on which the game listens"
