@@ -15,3 +15,4 @@ mod reference_cases;
 mod restarts;
 mod support;
 mod topologies;
+mod tunnel;

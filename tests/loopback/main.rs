@@ -26,5 +26,6 @@ mod site;
 mod starved;
 mod support;
 mod tokens;
+mod tunnel;
 mod websocket;
 mod websocket_limits;
