@@ -10,6 +10,7 @@ mod interrupt;
 mod rig;
 mod run;
 mod soak;
+mod tunnel;
 
 use std::process::ExitCode;
 
@@ -32,6 +33,8 @@ enum Command {
     Flood(flood::Flood),
     /// Starts pinhole on loopback, wears it with churn, bursts and stalls, and watches its memory
     Soak(soak::Soak),
+    /// Sends the same datagrams through a tunnel and without one, and reports loss and delay
+    Tunnel(tunnel::Measure),
     #[command(hide = true)]
     Bare(bare::Bare),
     #[command(hide = true)]
@@ -44,6 +47,7 @@ fn main() -> ExitCode {
         Command::Compare(compare) => compare.run(),
         Command::Flood(flood) => flood.run(),
         Command::Soak(soak) => soak.run(),
+        Command::Tunnel(tunnel) => tunnel.run(),
         Command::Bare(bare) => bare.run(),
         Command::Pinned(pinned) => pinned.run(),
     };
