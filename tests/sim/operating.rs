@@ -212,3 +212,26 @@ fn members_told_to_resume_are_back_within_half_a_second_of_the_next_server() {
         }));
     }
 }
+
+#[test]
+fn a_member_cannot_save_its_token_from_a_removal_by_joining_again_without_it() {
+    for with_older_token in [false, true] {
+        let mut world = World::with_rules(0, with_tokens());
+        let older = Options::room(ROOM).token(world.token("A", 3600));
+        world.run(secs(2));
+        let options = Options::room(ROOM).token(world.token("A", 3600));
+        let first = world.try_join("A", options.clone());
+        world.crash(first);
+        // A spoilt ticket still holds the member's key, which is enough while it has its seat.
+        let spoilt = format!("{}00", world.players[first].ticket()).parse().unwrap();
+        let bare = if with_older_token { older } else { Options::room(ROOM) };
+        let second = world.try_join("A", bare.ticket(spoilt));
+        assert!(world.is_in_room(second));
+
+        assert!(world.operate(|server, now| server.remove_member(now, ROOM, "A")));
+        let again = world.try_join("A", options);
+        assert!(
+            matches!(world.players[again].error(), Some(Error::TokenRefused(why)) if why.contains("removed"))
+        );
+    }
+}

@@ -67,7 +67,7 @@ pub(super) struct Terms {
     /// Of two who want one place after a restart, the higher gets it: the expiry of a ticket for
     /// this room from before the restart, or else 0.
     pub seniority: u64,
-    /// Of the token that it joins with, or joined with once.
+    /// Of the newest token that it is known to have joined with, which a removal must void.
     pub token: Option<Dates>,
 }
 
@@ -112,11 +112,11 @@ impl Judge<'_> {
 
         // Expiry stops new joins, and whoever has a place to take back is not new. Others learn
         // nothing of the room without a token.
-        let is_seated = room
+        let seated = room
             .and_then(|room| room.named(&case.name))
-            .is_some_and(|holder| holder.identity == *identity);
+            .filter(|holder| holder.identity == *identity);
         if let (Err(refusal), false) =
-            (&case.pass, case.live || is_seated || case.returning.is_some())
+            (&case.pass, case.live || seated.is_some() || case.returning.is_some())
         {
             return Err(refusal.clone());
         }
@@ -124,7 +124,9 @@ impl Judge<'_> {
         let seniority = case.returning.filter(|_| self.in_grace()).map_or(0, |place| place.expires);
         let charter = Charter::draw_up(&case, room, destination, self.in_grace())?;
         let obstacle = self.obstacle(&case, room, &charter, seniority)?;
-        let token = case.token().or(case.place.and_then(|place| place.token));
+        let earlier = [case.place.and_then(|place| place.token), seated.and_then(|own| own.token)];
+        let tokens = case.token().into_iter().chain(earlier.into_iter().flatten());
+        let token = tokens.reduce(|kept, next| if next.is_newer_than(kept) { next } else { kept });
         let terms = Terms { name: case.name, destination, charter, obstacle, id, seniority, token };
         self.check_quotas(&terms, from)?;
         Ok(terms)
