@@ -203,3 +203,21 @@ fn where_a_token_fixes_the_layout_only_an_owners_token_makes_a_host() {
         (true, Some(world.id(owner)), Some(world.id(owner)))
     );
 }
+
+#[test]
+fn after_a_restart_an_old_hosts_ticket_does_not_unseat_an_owner_with_a_new_token() {
+    let mut world = World::with_rules(0, with_tokens());
+    let join = |world: &mut World, name: &str, owner: bool| {
+        let claims = json!({"room": ROOM, "layout": "star", "owner": owner});
+        world.try_join(name, Options::room(ROOM).token(world.token_with(name, 600, claims)))
+    };
+    let (old, visitor) = (join(&mut world, "old", true), join(&mut world, "guest", false));
+    world.offline.extend([old, visitor]);
+    world.start_server(2, with_tokens());
+    let new = join(&mut world, "new", true);
+    world.offline.clear();
+    world.run(secs(45));
+    assert_eq!([old, new].map(|id| world.players[id].error()), [Some(Error::HostTaken), None]);
+    let room = world.room_of(visitor);
+    assert_eq!([room.host, room.owner], [Some(world.id(new)); 2]);
+}

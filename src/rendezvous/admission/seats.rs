@@ -53,7 +53,8 @@ impl Judge<'_> {
         if let Some(host) =
             staying(&evicted).into_iter().find(|member| member.is_host && charter.is_host)
         {
-            if host.seniority >= seniority && !charter.becomes_owner {
+            let has_new_token = room.and_then(Room::owner_by_new_token) == Some(host.profile.id);
+            if (has_new_token || host.seniority >= seniority) && !charter.becomes_owner {
                 return Err(taken(CloseCode::HOST_TAKEN, host));
             }
             evicted.push((host.slot(), CloseCode::HOST_TAKEN));
