@@ -2,7 +2,7 @@
 
 use pinhole::crypto::{Pass, TokenKey, mint};
 use pinhole::rendezvous::Rules;
-use pinhole::{Error, MAX_TOKEN, Member, Options};
+use pinhole::{Error, MAX_TOKEN, Member, Options, Via};
 use serde_json::{Value, json};
 
 use crate::world::*;
@@ -217,4 +217,38 @@ fn a_jump_of_the_wall_clock_expires_tokens_and_nothing_else() {
         world.run(secs(1));
         assert!(world.players[a].known.contains(&world.id(b_again)));
     }
+}
+
+#[test]
+fn after_a_restart_no_ticket_lifts_what_a_token_says_of_privacy() {
+    let join = |world: &mut World, name: &str, options: Options, private: bool| {
+        let token = world.token_with(name, 600, json!({"room": ROOM, "relay_only": private}));
+        world.try_join(name, options.token(token))
+    };
+    // The claim comes beside a ticket, before one, or in one that is late.
+    let ways = ["beside", "before", "late"].map(|claim_comes| {
+        let mut world = World::with_rules(0, with_tokens());
+        let old = join(&mut world, "old", Options::room(ROOM), false);
+        world.suspended.insert(old);
+        let late =
+            (claim_comes == "late").then(|| join(&mut world, "A", Options::room(ROOM), true));
+        world.suspended.extend(late);
+        world.start_server(2, with_tokens());
+        if claim_comes == "beside" {
+            let options = Options::room(ROOM).ticket(world.players[old].ticket());
+            join(&mut world, "old", options, true);
+        } else {
+            if claim_comes == "before" {
+                join(&mut world, "A", Options::room(ROOM), true);
+            }
+            world.wake(old);
+        }
+        world.run(secs(45));
+        late.into_iter().for_each(|late| world.wake(late));
+        world.run(secs(6));
+        let [b, c] = ["B", "C"].map(|name| join(&mut world, name, Options::room(ROOM), false));
+        world.run(secs(2));
+        world.path(b, c).via
+    });
+    assert_eq!(ways, [Via::Relay; 3]);
 }

@@ -65,7 +65,10 @@ impl Charter {
                 if settings.limit == settings.cap { size } else { settings.limit.min(size) };
             (settings.limit, settings.cap) = (limit, size);
         }
-        settings.relay_only |= claims.relay_only;
+        // Nothing lifts it, so it holds from whichever source, however old or new that is.
+        settings.relay_only |= case.good_pass().is_some_and(|pass| pass.claims.relay_only)
+            || case.returning.is_some_and(|place| place.settings.relay_only)
+            || room.is_some_and(|room| room.settings.relay_only);
         settings.host_by_token |= claims.layout.is_some();
 
         let creates = matches!(destination, Destination::Created);
