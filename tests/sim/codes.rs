@@ -324,3 +324,23 @@ fn codes_need_a_token_that_allows_them() {
     );
     assert_eq!(attempt(&mut world, code(), json!({"room": room.name})).unwrap().limit, 4);
 }
+
+#[test]
+fn after_a_restart_a_late_member_does_not_overfill_a_tokens_size() {
+    let mut world = World::with_rules(0, with_tokens());
+    let join = |world: &mut World, name: &str| {
+        let token = world.token_with(name, 600, json!({"room": ROOM, "size": 2}));
+        world.try_join(name, Options::room(ROOM).token(token))
+    };
+    let [_, late] = ["first", "late"].map(|name| join(&mut world, name));
+    world.suspended.insert(late);
+    world.start_server(2, with_tokens());
+    world.run(secs(45));
+    let substitute = join(&mut world, "substitute");
+    world.wake(late);
+    world.run(secs(6));
+    assert_eq!(
+        [late, substitute].map(|id| world.players[id].error()),
+        [Some(Error::RoomFull), None]
+    );
+}

@@ -66,6 +66,8 @@ impl Judge<'_> {
             return Err(CloseCode::LOCKED.into());
         }
         let is_full = is_reached(self.rules.limits.room_size, staying.len());
+        // A token's size may be below the number of members too, so it spares those who are on time.
+        let is_full = is_full || seniority == 0 && staying.len() >= charter.settings.cap.into();
         if is_full || staying.len() >= charter.settings.limit.into() {
             match staying.iter().rfind(|member| member.seniority == 0 && seniority > 0) {
                 Some(newcomer) => evicted.push((newcomer.slot(), CloseCode::ROOM_FULL)),
