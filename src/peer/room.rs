@@ -1,9 +1,10 @@
 //! The room as the server has last described it, and what its owner wants changed.
 
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use super::Error;
-use crate::wire::{MemberId, Name, Order, Settings};
+use crate::wire::{MAX_MEMBERS, MemberId, Name, Order, Settings};
 
 /// So few stay within the server's limit on control frames.
 const REMOVALS_AT_ONCE: usize = 4;
@@ -36,6 +37,9 @@ pub(super) struct Room {
     /// The limit and lock that the owner wants, until settings later than these show them.
     wanted: Option<(Settings, u64)>,
     removals: Vec<MemberId>,
+    /// Those to be removed whom a restarted server has not seen yet, and whose tickets are therefore
+    /// still good. Past a roomful the oldest is forgotten.
+    put_off: VecDeque<MemberId>,
     /// When the orders are next sent.
     due: Option<Instant>,
 }
@@ -90,12 +94,29 @@ impl Room {
         Ok(())
     }
 
-    pub fn remove(&mut self, now: Instant, own: MemberId, member: MemberId) -> Result<(), Error> {
+    /// `member` is `None` if it has gone already.
+    pub fn remove(
+        &mut self,
+        now: Instant,
+        own: MemberId,
+        member: Option<MemberId>,
+    ) -> Result<(), Error> {
         self.wake(now, own)?;
-        if !self.removals.contains(&member) {
-            self.removals.push(member);
-        }
+        self.removals.extend(member.filter(|member| !self.removals.contains(member)));
         Ok(())
+    }
+
+    /// The server has this member, so a removal that was put off can go ahead.
+    pub fn seated(&mut self, now: Instant, member: MemberId) {
+        if let Some(index) = self.put_off.iter().position(|&other| other == member) {
+            self.removals.extend(self.put_off.remove(index));
+            self.due = Some(now);
+        }
+    }
+
+    /// The server says that this member has gone, which settles its removal.
+    pub fn left(&mut self, member: MemberId) {
+        self.removals.retain(|&other| other != member);
     }
 
     fn wake(&mut self, now: Instant, own: MemberId) -> Result<(), Error> {
@@ -122,7 +143,9 @@ impl Room {
             return Vec::new();
         }
         let is_owner = self.settings.owner == Some(own);
-        self.removals.retain(|&member| is_owner && is_present(member));
+        self.removals.retain(|_| is_owner);
+        self.put_off.extend(self.removals.extract_if(.., |&mut member| !is_present(member)));
+        self.put_off.drain(..self.put_off.len().saturating_sub(MAX_MEMBERS));
         self.wanted.take_if(|_| !is_owner);
         let number = self.settings.number;
         let set = self.wanted.map(|(Settings { limit, locked, .. }, _)| Order::Set {

@@ -344,3 +344,34 @@ fn after_a_restart_a_late_member_does_not_overfill_a_tokens_size() {
         [Some(Error::RoomFull), None]
     );
 }
+
+#[test]
+fn a_member_cannot_sit_out_its_removal_by_staying_away_after_a_restart() {
+    let mut world = World::new(0);
+    let ([owner, unwanted], _) = created(&mut world);
+    world.suspended.insert(unwanted);
+    world.kill_server();
+    lock(&mut world, owner, true);
+    remove(&mut world, owner, unwanted);
+    world.start_server(2, Rules::default());
+    world.run(secs(60));
+    assert!(world.players[owner].known.is_empty());
+    world.wake(unwanted);
+    world.run(secs(6));
+    assert_eq!(world.players[unwanted].error(), Some(Error::Removed));
+}
+
+#[test]
+fn the_removal_of_a_member_who_has_just_left_does_not_wait_for_its_return() {
+    for told_first in [false, true] {
+        let mut world = World::new(0);
+        let ([owner, other], code) = created(&mut world);
+        world.leave(other);
+        world.run(if told_first { secs(1) } else { ms(10) });
+        remove(&mut world, owner, other);
+        world.run(secs(1));
+        let again = world.try_join("m1", Options::code(code).ticket(world.players[other].ticket()));
+        world.run(secs(2));
+        assert_eq!((world.id(again), world.players[again].error()), (world.id(other), None));
+    }
+}

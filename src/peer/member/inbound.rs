@@ -222,8 +222,12 @@ impl Member {
             match record? {
                 Record::Welcome(welcome) => news = self.welcome(now, welcome),
                 _ if self.join_by.is_some() => return Err(Dropped::Unexpected),
-                Record::Member(profile) => self.roster.introduce(now, profile, &mut self.out),
+                Record::Member(profile) => {
+                    self.room.seated(now, profile.id);
+                    self.roster.introduce(now, profile, &mut self.out)
+                }
                 Record::Left { id, code } => {
+                    self.room.left(id);
                     self.roster.remove(id, LeaveReason::from_code(code), &mut self.out)
                 }
                 Record::Route { slot, echo } => self.roster.route(now, slot, echo, &mut self.out),

@@ -32,7 +32,8 @@ impl Member {
     /// Removes another member, if it is still there. It can join anew unless the room is locked.
     /// Only the owner may.
     pub fn remove(&mut self, now: Instant, id: MemberId) -> Result<(), Error> {
-        self.order(now, |member, own| member.room.remove(now, own, id))
+        let present = self.member(id).map(|_| id);
+        self.order(now, |member, own| member.room.remove(now, own, present))
     }
 
     fn order(
