@@ -120,13 +120,15 @@ pub struct Gauges {
     pub loss: u8,
 }
 
-/// From a shard to the control thread. Each is repeated until it has its effect, so any may be
-/// dropped.
+/// From a shard to the control thread. Each is repeated until it has its effect, or followed by a
+/// report that says the same, so any may be dropped.
 #[derive(Debug)]
 #[allow(missing_docs, reason = "each field is described with its variant")]
 pub enum Notice {
     /// The member has sent a report, from this proven address.
     Report(Box<(Report, SocketAddr)>),
+    /// The link has moved to this proven address.
+    Moved(SocketAddr),
     /// The member has these parts of that update.
     UpdateAck { number: u32, parts: SlotSet },
     /// The shard answers [`Command::Inquire`].

@@ -68,17 +68,19 @@ fn each_line(
         }
         let line = line.strip_suffix(b"\n").unwrap_or(&line);
         let line = line.strip_suffix(b"\r").unwrap_or(line);
+        if line.len() > longest {
+            let cure = if longest < MAX_RELIABLE_MESSAGE {
+                "split it or use --reliable"
+            } else {
+                "split it"
+            };
+            bail!("line {number} is too long; a message holds at most {longest} bytes, so {cure}");
+        }
         let Some(line) = commanded.map_or(Some(line), |client| commands::intercept(client, line))
         else {
             continue;
         };
         match send(line) {
-            Err(Error::MessageTooLong(_)) => bail!(
-                "line {number} is too long; a message holds at most {longest} bytes, so split it or use --reliable"
-            ),
-            Err(Error::ReliableMessageTooLong(_)) => bail!(
-                "line {number} is too long; a message holds at most {longest} bytes, so split it"
-            ),
             Err(Error::NotInRoom) => break,
             sent => sent?,
         }

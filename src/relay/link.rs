@@ -2,10 +2,11 @@
 
 use std::num::NonZeroU16;
 
+use super::routes::Routes;
 use crate::allowance::Allowance;
 use crate::crypto::{Opener, Sealer};
 use crate::handoff::{Endpoint, NewLink};
-use crate::wire::{LinkId, ROUTE_TABLES, Seat, SlotSet};
+use crate::wire::{LinkId, Seat};
 
 /// `repr(C)` keeps the small fields, which fan-out reads for every recipient, in one cache line.
 #[repr(C)]
@@ -23,10 +24,9 @@ pub(super) struct Link {
     pub limit_drops: u32,
     pub uploads: Allowance,
     pub control: Allowance,
+    pub routes: Routes,
     pub sealer: Sealer,
     pub opener: Opener,
-    /// `relay_to` as of the last few updates, indexed by update number.
-    pub routes: [SlotSet; ROUTE_TABLES],
 }
 
 impl From<NewLink> for Link {
@@ -44,7 +44,7 @@ impl From<NewLink> for Link {
             endpoint: new.endpoint,
             sealer: Sealer::new(new.keys.down, 0),
             opener: Opener::new(new.keys.up),
-            routes: Default::default(),
+            routes: Routes::default(),
         }
     }
 }

@@ -5,6 +5,7 @@
 mod link;
 mod outbox;
 mod room;
+mod routes;
 mod shard;
 
 pub use outbox::Batch;

@@ -54,7 +54,7 @@ impl Room {
     /// was meant for this one.
     pub fn remove(&mut self, slot: Slot) -> Option<Box<Link>> {
         let removed = self.links.get_mut(usize::from(slot))?.take();
-        self.links().flat_map(|link| &mut link.routes).for_each(|route| route.remove(slot));
+        self.links().for_each(|link| link.routes.strike(slot));
         if self.links.iter().all(Option::is_none) {
             *self = Room::default();
         }

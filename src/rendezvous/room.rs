@@ -267,7 +267,7 @@ impl Room {
     }
 
     /// Step 4 arrives here. Says whether the report should be acknowledged.
-    pub fn take_report(&mut self, slot: Slot, report: Report, observed: SocketAddr) -> bool {
+    pub fn take_report(&mut self, slot: Slot, report: Report) -> bool {
         let Some(is_host) = self.member(slot).map(|member| member.is_host) else { return false };
         let others = self.neighbours(slot, is_host).filter(|other| !other.profile.relay_only);
         let mut audible: SlotSet = others.map(|other| other.slot()).collect();
@@ -289,10 +289,7 @@ impl Room {
             senders.filter(|&sender| heard.echo(sender) != member.heard.echo(sender)).collect();
         member.heard = heard;
 
-        if std::mem::replace(&mut member.observed, observed) != observed {
-            member.feed.mark_welcome();
-        }
-        let candidates = candidates(member.profile.relay_only, observed, &report.offered);
+        let candidates = candidates(member.profile.relay_only, member.observed, &report.offered);
         if (&candidates, report.rtt_ms) != (&member.profile.candidates, member.profile.rtt_ms) {
             (member.profile.candidates, member.profile.rtt_ms) = (candidates, report.rtt_ms);
             let change = introduction(Happened::Changed, &member.profile);

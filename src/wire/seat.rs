@@ -87,6 +87,20 @@ impl SlotSet {
     }
 }
 
+/// Slot `n` is bit `n % 64` of word `n / 64`.
+impl From<[u64; 4]> for SlotSet {
+    #[inline]
+    fn from(words: [u64; 4]) -> SlotSet {
+        SlotSet(words)
+    }
+}
+
+impl From<SlotSet> for [u64; 4] {
+    fn from(set: SlotSet) -> [u64; 4] {
+        set.0
+    }
+}
+
 /// The slots of a set in rising order.
 #[derive(Clone, Debug)]
 pub struct Slots {

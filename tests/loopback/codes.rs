@@ -40,6 +40,15 @@ fn an_owner_runs_its_room_and_hands_it_on() {
 }
 
 #[test]
+fn a_command_that_is_too_long_is_an_error_and_not_two_lines() {
+    let server = start_server(|_| ());
+    let mut owner = join(&server, &["--create", "--commands"]);
+    owner.type_in(format!("/remove {}\n", "x".repeat(9000)).as_bytes());
+    owner.end_input();
+    assert!(owner.failure().contains("line 1 is too long"));
+}
+
+#[test]
 fn a_wrong_code_or_secret_is_one_clear_line() {
     let server = start_server(|_| ());
     assert!(join(&server, &["--code", "K7Q-M2X-PD9"]).failure().contains("no room has that code"));

@@ -1,6 +1,7 @@
 //! What an operator sees and does.
 
 use pinhole::rendezvous::{RoomEvent, Rules};
+use pinhole::wire::Frame;
 use pinhole::{Error, Event, LeaveReason, Options};
 
 use crate::world::*;
@@ -108,6 +109,24 @@ fn a_ban_removes_keeps_out_outlasts_a_restart_and_ends() {
         )),
         (Some(1), true, false)
     );
+}
+
+#[test]
+fn a_ban_finds_a_link_that_has_moved_and_never_reports() {
+    for ban_first in [true, false] {
+        let mut world = World::new(0);
+        let mut rogue = world.rogue(ROOM, "rogue");
+        rogue.address = "192.0.2.7:7".parse().unwrap();
+        let network = rogue.address.ip().into();
+        for round in 0..3 {
+            if round == if ban_first { 0 } else { 2 } {
+                world.operate(|server, now| server.ban(now, network, None));
+            }
+            rogue.send(&mut world, &[rogue.challenge.map_or(Frame::Ping(0), Frame::Response)]);
+            rogue.listen(&mut world, ms(100));
+        }
+        assert_eq!(world.server().rendezvous.census().members, 0);
+    }
 }
 
 #[test]

@@ -151,6 +151,19 @@ fn a_created_star_has_one_host_and_ends_with_it() {
 }
 
 #[test]
+fn the_host_of_a_created_star_cannot_come_back_as_a_guest() {
+    let mut world = World::new(0);
+    let centre = world.try_join("host", Options::create().host());
+    let as_guest =
+        Options::code(world.room_of(centre).name).guest().ticket(world.players[centre].ticket());
+    let again = world.try_join("host", as_guest);
+    assert!(
+        matches!(world.players[again].error(), Some(Error::Refused { .. }))
+            && world.is_in_room(centre)
+    );
+}
+
+#[test]
 fn a_star_and_a_mesh_do_not_pass_for_each_other() {
     let mut world = World::new(0);
     world.settled([Nat::Public]);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Shard;
 use crate::allowance::Rate;
 use crate::drops::Dropped;
-use crate::handoff::Endpoint;
+use crate::handoff::{Endpoint, Notice};
 use crate::relay::room::Place;
 use crate::wire::{Frame, HEADER_LEN, Kind, LinkId, MAX_DATAGRAM, MAX_FRAMES, TAG_LEN};
 
@@ -55,7 +55,10 @@ impl Shard {
             (Duration::from_nanos(self.now), challenged(self.link(place).id, from));
         let proven = self.challenges.check(uptime, from.remote, subject, &number.to_be_bytes());
         if proven {
-            self.link(place).endpoint = *from;
+            let link = self.link(place);
+            link.endpoint = *from;
+            let id = link.id;
+            self.notify(id, Notice::Moved(from.observed()));
         }
         proven
     }

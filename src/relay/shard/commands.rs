@@ -21,7 +21,7 @@ impl Shard {
             Command::Add(link) => self.add(*link),
             Command::Route { link, update, relay_to } => {
                 let place = self.places[&link];
-                self.link(place).routes[update as usize % ROUTE_TABLES] = relay_to;
+                self.link(place).routes.set(update as usize % ROUTE_TABLES, relay_to);
                 self.prepay_acknowledgement(place);
             }
             Command::Send { link, frames } => self.send(self.places[&link], &frames),

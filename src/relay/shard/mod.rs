@@ -137,7 +137,6 @@ impl Shard {
         };
         let link = self.link(place);
         prefetch(&link.endpoint);
-        prefetch(&link.uploads);
         prefetch(&link.routes);
         prefetch(&link.opener);
         let opened = match link.opener.open(header, datagram) {
@@ -152,7 +151,7 @@ impl Shard {
         for frame in frames(opened.frames) {
             match frame? {
                 Frame::Broadcast { table, parcel } => {
-                    let relay_to = self.link(place).routes[usize::from(table)];
+                    let relay_to = self.link(place).routes.get(table.into());
                     self.fan_out(place, sender, relay_to, parcel);
                 }
                 Frame::SendTo { to, parcel } => {
@@ -256,7 +255,7 @@ impl Shard {
     /// Where a broadcast from this link that names this table would go.
     pub fn route(&mut self, link: LinkId, table: u8) -> Option<SlotSet> {
         let place = *self.places.get(&link)?;
-        self.link(place).routes.get(usize::from(table)).copied()
+        Some(self.link(place).routes.get(table.into()))
     }
 
     /// The counters.

@@ -82,7 +82,11 @@ impl Charter {
             itself.map(|member| member.is_host).or(case.returning.map(|place| place.is_host));
         let is_host = match join.role {
             _ if !settings.star => false,
-            Some(Role::Guest) if creates => {
+            Some(Role::Guest)
+                if creates
+                    || was_host == Some(true)
+                        && join.room.as_ref().is_some_and(|room| room.is_code()) =>
+            {
                 return Err(Refusal::because(
                     CloseCode::BAD_REQUEST,
                     "whoever creates a star is its host",

@@ -158,12 +158,23 @@ impl Rendezvous {
         let inquiry = self.inquiries.get_mut(&room.id);
         let member = room.member_mut(slot).expect("a link has a member");
         self.touched.insert(index);
+        let observed = match &notice {
+            Notice::Moved(address) => *address,
+            Notice::Report(report) => report.1,
+            _ => member.observed,
+        };
+        if std::mem::replace(&mut member.observed, observed) != observed {
+            member.feed.mark_welcome();
+            if self.blocklist.is_banned(observed.ip()) {
+                self.expel(now, &[(index, slot)], CloseCode::BANNED);
+                return;
+            }
+        }
         match notice {
+            Notice::Moved(_) => {}
             Notice::Report(report) => {
-                let (number, (report, observed)) = (report.0.number, *report);
-                if observed != member.observed && self.blocklist.is_banned(observed.ip()) {
-                    self.expel(now, &[(index, slot)], CloseCode::BANNED);
-                } else if room.take_report(slot, report, observed) {
+                let number = report.0.number;
+                if room.take_report(slot, report.0) {
                     self.send(link, Frame::ReportAck(number));
                 }
             }

@@ -16,7 +16,7 @@ pub struct Rogue {
     pub records: Vec<Record>,
     pub pongs: usize,
     pub limits: Vec<Limit>,
-    pub closed: Option<CloseCode>,
+    pub challenge: Option<u32>,
     reports: u32,
     sealer: Sealer,
     opener: Opener,
@@ -65,7 +65,7 @@ impl World {
             records: Vec::new(),
             pongs: 0,
             limits: Vec::new(),
-            closed: None,
+            challenge: None,
             reports: 0,
             sealer: Sealer::new(keys.up, 0),
             opener: Opener::new(keys.down),
@@ -128,7 +128,7 @@ impl Rogue {
                     }
                     Frame::Pong(_) => self.pongs += 1,
                     Frame::Limited(limit) => self.limits.push(limit),
-                    Frame::Close { code, .. } => self.closed = Some(code),
+                    Frame::Challenge(number) => self.challenge = Some(number),
                     _ => {}
                 }
             }
