@@ -4,6 +4,8 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use pinhole::crypto::{Bearer, KeyPair, Pass, TicketKey, TokenKey};
 use pinhole::drops::screen;
+use pinhole::server::address::{forwarded, parse_network};
+use pinhole::tunnel::packet::Packet;
 use pinhole::wire::{
     Fragment, Frame, Handshake, Header, Join, MAX_DATAGRAM, Name, Parcel, Report, Segment, Status,
     frames, hello_of_another_version, parse_code, records, shard_of,
@@ -33,6 +35,9 @@ pub const TARGET: Target = Target {
         "ticket",
         "ticket text",
         "server key",
+        "tunnel packet",
+        "network",
+        "forwarded address",
     ],
 };
 
@@ -61,6 +66,9 @@ fn run(input: &[u8]) -> Reached {
         ticket,
         ticket_text,
         server_key,
+        tunnel_packet,
+        network,
+        forwarded_for,
     ];
     let parse = parsers.get(usize::from(choice % 32));
     parse.and_then(|parse| parse(&bytes[..bytes.len().min(MAX_DATAGRAM + 1)])).into_iter().collect()
@@ -205,4 +213,23 @@ fn server_key(bytes: &[u8]) -> Parsed {
     let key: ServerKey = str::from_utf8(bytes).ok()?.parse().ok()?;
     assert_eq!(key.to_string().parse(), Ok(key));
     Some("server key")
+}
+
+fn tunnel_packet(bytes: &[u8]) -> Parsed {
+    assert!(bytes.starts_with(&Packet::decode(bytes)?.encode()));
+    Some("tunnel packet")
+}
+
+fn network(bytes: &[u8]) -> Parsed {
+    let network = parse_network(str::from_utf8(bytes).ok()?)?;
+    assert_eq!(parse_network(&network.to_string()), Some(network));
+    Some("network")
+}
+
+fn forwarded_for(bytes: &[u8]) -> Parsed {
+    let header = ("x-forwarded-for".parse().ok()?, bytes.try_into().ok()?);
+    let (headers, proxies) = ([header].into_iter().collect(), [parse_network("10.0.0.0/8")?]);
+    let (proxy, stranger) = ([10, 0, 0, 1].into(), [192, 0, 2, 1].into());
+    assert_eq!(forwarded(stranger, &headers, &proxies), stranger);
+    (forwarded(proxy, &headers, &proxies) != proxy).then_some("forwarded address")
 }

@@ -19,7 +19,7 @@ fn parse_ip(text: &str) -> Option<IpAddr> {
 }
 
 /// A network, or an address, which in IPv6 stands for its /64.
-pub(super) fn parse_network(text: &str) -> Option<IpNet> {
+pub fn parse_network(text: &str) -> Option<IpNet> {
     let network = text.parse().ok().or_else(|| {
         let ip = parse_ip(text)?;
         IpNet::new(ip, if ip.is_ipv4() { 32 } else { HOUSEHOLD_PREFIX }).ok()
@@ -42,7 +42,7 @@ pub(super) fn is_among(networks: &[IpNet], ip: IpAddr) -> bool {
 
 /// Where a request from `peer` began. Each proxy appends its own peer to `X-Forwarded-For`, so an
 /// entry can be believed only while all to the right of it are trusted proxies.
-pub(super) fn forwarded(peer: IpAddr, headers: &HeaderMap, proxies: &[IpNet]) -> IpAddr {
+pub fn forwarded(peer: IpAddr, headers: &HeaderMap, proxies: &[IpNet]) -> IpAddr {
     let lines = headers.get_all("x-forwarded-for").into_iter().rev();
     let mut hops = lines
         .flat_map(|line| line.as_bytes().rsplit(|&byte| byte == b','))

@@ -11,7 +11,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod address;
+#[doc(hidden)]
+pub mod address;
 mod admin;
 mod budget;
 mod config;

@@ -17,7 +17,8 @@ mod end;
 mod events;
 mod guest;
 mod host;
-mod packet;
+#[doc(hidden)]
+pub mod packet;
 mod pump;
 mod session;
 mod socket;

@@ -12,7 +12,7 @@ const PORTS: u8 = 0xf9;
 
 /// The traffic between one socket of a guest's game and one of the host's addresses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Flow {
+pub struct Flow {
     /// The position of the address, below `MAX_PORTS`.
     pub port: u8,
     /// The guest's number for the socket.
@@ -27,7 +27,7 @@ impl Flow {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Packet<'a> {
+pub enum Packet<'a> {
     Datagram(Flow, &'a [u8]),
     /// A guest wants to be told `Ports`.
     Ask,

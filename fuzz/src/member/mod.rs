@@ -221,8 +221,11 @@ impl World {
         }
         self.member.leave(self.now);
         self.exchange(Vec::new());
-        self.turns = 0;
-        self.wait(Duration::from_millis(3500));
+        // Probing at its full budget meanwhile takes 500 turns a second.
+        for _ in 0..7 {
+            self.turns = 0;
+            self.wait(Duration::from_millis(500));
+        }
         assert!(self.game.is_closed(), "the member does not leave");
         reached
     }
