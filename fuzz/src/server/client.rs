@@ -198,7 +198,9 @@ impl World {
             (creates, 17, &[3]),
             (has_role, 18, &[2 - u8::from(hosts)]),
         ] {
-            request.extend(wanted.then(|| item(kind, &[body])).unwrap_or_default());
+            if wanted {
+                request.extend(item(kind, &[body]));
+            }
         }
         if ticket {
             let owner = (who + input.one_of(&[0, 0, 0, 1])) % self.clients.len();
