@@ -14,8 +14,14 @@ fn echo(random: u32, counts: bool) -> Echo {
     Echo { token: Token::from_random(random), counts }
 }
 
+fn node() -> Node {
+    let addresses = ["198.51.100.7:7840", "[2001:db8::7]:7840"].map(|text| text.parse().unwrap());
+    Node { addresses: addresses.into(), url: Some("wss://b.example/".into()) }
+}
+
 fn join() -> Join {
     Join {
+        redirected: false,
         room: Name::new("lobby").ok(),
         create: Some(8),
         role: Some(Role::Host),
@@ -44,6 +50,7 @@ fn update() -> [Record; 4] {
     let (seat, id) = (Seat { slot: 1, generation: 1 }, MemberId(0xaaaa_aaaa_aaaa_aaaa));
     [
         Record::Welcome(Welcome {
+            fallbacks: vec![node()],
             seat,
             id,
             observed: address("198.51.100.7:5000"),
@@ -121,7 +128,8 @@ fn sample_frames(mut each: impl FnMut(&str, Frame<'_>)) {
     each("limited", Frame::Limited(Limit::Room));
     each("inquiry", Frame::Inquiry);
     each("status", Frame::Status(&status().encode()));
-    each("resume", Frame::Resume);
+    each("resume", Frame::Resume(&[]));
+    each("resume_elsewhere", Frame::Resume(&node().encode()));
     each("order_set", Frame::Order(Order::Set { number: 7, limit: 4, locked: true }));
     each("order_remove", Frame::Order(Order::Remove(MemberId(0xbbbb_bbbb_bbbb_bbbb))));
 }

@@ -89,9 +89,7 @@ impl Network {
             }
             let Some(mut event) = state.member.next_event() else { break };
             if let Event::Closed { error } = &mut event {
-                if let (Some(Error::NoAnswer(_)), Some(cause)) =
-                    (&error, state.wires.websocket_failure())
-                {
+                if let Some(cause) = error.as_ref().and_then(|error| state.wires.cause_of(error)) {
                     *error = Some(Error::WebSocket(cause));
                 }
                 state.closed = Some(error.clone());

@@ -72,6 +72,7 @@ pub fn survey(
                 hellos.push(Some((index, len, Instant::now())));
                 // An address that cannot be sent to shows as one that does not answer.
                 let transmit = Transmit {
+                    url: None,
                     to: way.unwrap_or(first),
                     bytes,
                     ttl: None,

@@ -2,13 +2,14 @@
 
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Instant;
 
 use mio::{Events, Interest, Poll, Token, Waker};
 
 use super::resolve::resolve;
 use super::socket::{Socket, own_addresses};
-use super::websocket::{Place, WebSocket};
+use super::websocket::{Place, WebSockets};
 use crate::wire::MAX_DATAGRAM;
 use crate::{Error, Transmit};
 
@@ -44,8 +45,8 @@ pub(super) enum Source {
 
 pub(super) struct Wires {
     pub socket: Socket,
-    websocket: WebSocket,
-    waker: Waker,
+    websocket: WebSockets,
+    waker: Arc<Waker>,
     buffer: Vec<u8>,
 }
 
@@ -62,8 +63,9 @@ impl Wires {
         let watch = || {
             let poll = Poll::new()?;
             poll.registry().register(&mut socket.inner, Token(0), Interest::READABLE)?;
-            let websocket = WebSocket::new(whither.place, poll.registry().try_clone()?, Token(1));
-            Ok((Waker::new(poll.registry(), Token(2))?, websocket, poll))
+            let (waker, registry) =
+                (Arc::new(Waker::new(poll.registry(), Token(2))?), poll.registry().try_clone()?);
+            Ok((waker.clone(), WebSockets::new(whither.place, registry, Token(1), waker), poll))
         };
         let cannot = |error: io::Error| {
             Error::Socket(format!(
@@ -79,8 +81,7 @@ impl Wires {
         if !transmit.websocket {
             return self.socket.send(&transmit);
         }
-        self.websocket.send(now, transmit.bytes);
-        Ok(())
+        self.websocket.send(now, transmit.url, transmit.bytes)
     }
 
     /// The next datagram that has arrived by either way.
@@ -111,8 +112,17 @@ impl Wires {
         self.websocket.failure()
     }
 
+    /// A WebSocket's failure, if that is the cause of this error.
+    pub fn cause_of(&self, error: &Error) -> Option<String> {
+        match error {
+            Error::NoAnswer(_) => self.websocket.failure(),
+            Error::NodeUnreachable(_) => self.websocket.node_failure(),
+            _ => None,
+        }
+    }
+
     pub fn take_backlog_drops(&mut self) -> u64 {
-        std::mem::take(&mut self.websocket.dropped)
+        self.websocket.take_drops()
     }
 
     pub fn wake(&self) {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::ServerKey;
 use super::link::Link;
 use super::output::Output;
-use super::way::{Way, Ways};
+use super::way::{Hardship, Way, Ways};
 use crate::crypto::{Initiator, KeyPair, Random};
 use crate::drops::Dropped;
 use crate::wire::{Attempt, CloseCode, Cookie, Handshake, Join, MAX_DATAGRAM, PublicKey, millis};
@@ -22,10 +22,23 @@ const NARROW_AFTER: Duration = Duration::from_millis(2400);
 /// A server that has answered and then stays silent this long has forgotten the attempt.
 const GIVE_UP: Duration = Duration::from_secs(3);
 
+/// A node that may be dead gets this long to answer at all: four tries.
+const GIVE_UP_HASTILY: Duration = Duration::from_millis(1200);
+
+/// Where the hello without a cookie goes.
+#[derive(Clone, Copy)]
+pub(super) enum Knock {
+    /// By all ways, and the first to be answered is kept. By UDP it is full-size, and so is its
+    /// answer, which tests the way at no cost in time.
+    Everywhere,
+    /// Likewise to another node of a cluster, which is given up if it stays silent.
+    Elsewhere { hardship: Hardship, hasty: bool },
+    /// By a way that is known to work.
+    By(Way),
+}
+
 enum Stage {
-    /// A hello without a cookie goes by the given way, or else by all, and the first to be answered
-    /// is kept. By UDP it is full-size, and so is its answer, which tests the way at no cost in time.
-    Knocking(Option<Way>),
+    Knocking(Knock),
     Hello(Way, Cookie),
     Finish(Box<Link>, Vec<u8>),
 }
@@ -44,6 +57,7 @@ pub(super) enum Answer {
 }
 
 pub(super) struct Dial {
+    pub ways: Ways,
     attempt: Attempt,
     initiator: Initiator,
     ephemeral: PublicKey,
@@ -57,14 +71,21 @@ pub(super) struct Dial {
 }
 
 impl Dial {
-    /// `way` is the one to use, if one is known to work.
-    pub fn new(now: Instant, identity: &KeyPair, way: Option<Way>, random: &mut Random) -> Dial {
+    /// It begins at `now`, which may lie ahead.
+    pub fn new(
+        now: Instant,
+        identity: &KeyPair,
+        ways: Ways,
+        knock: Knock,
+        random: &mut Random,
+    ) -> Dial {
         let (initiator, ephemeral) = Initiator::start(identity, random);
         Dial {
+            ways,
             attempt: random.u64(),
             initiator,
             ephemeral,
-            stage: Stage::Knocking(way),
+            stage: Stage::Knocking(knock),
             stage_since: now,
             resend_at: now,
             server: None,
@@ -77,31 +98,54 @@ impl Dial {
     }
 
     pub fn is_stuck(&self, now: Instant) -> bool {
-        !matches!(self.stage, Stage::Knocking(None)) && now >= self.stage_since + GIVE_UP
+        match self.stage {
+            Stage::Knocking(Knock::Everywhere) => false,
+            Stage::Knocking(Knock::Elsewhere { hasty: true, .. }) => {
+                now >= self.stage_since + GIVE_UP_HASTILY
+            }
+            _ => now >= self.stage_since + GIVE_UP,
+        }
     }
 
-    pub fn advance(&mut self, now: Instant, ways: &Ways, out: &mut Output) {
+    pub fn is_unanswered(&self) -> bool {
+        matches!(self.stage, Stage::Knocking(_))
+    }
+
+    pub fn advance(&mut self, now: Instant, out: &mut Output) {
         if now < self.resend_at {
             return;
         }
         self.resend_at = now + RESEND;
-        let hello =
-            |cookie| Handshake::Hello { cookie, ephemeral: self.ephemeral }.encode(self.attempt);
-        match &self.stage {
-            Stage::Knocking(None) => {
-                let (waited, mut knock) = (now - self.stage_since, hello(Cookie::default()));
-                if waited >= STREAM_AFTER || !ways.udp_allowed {
-                    out.send_to_server(Way::Stream, knock.clone());
-                }
-                if waited < NARROW_AFTER {
-                    knock.resize(MAX_DATAGRAM, 0);
-                }
-                ways.udp().for_each(|way| out.send_to_server(way, knock.clone()));
+        let (way, datagram) = match &self.stage {
+            Stage::Knocking(Knock::Everywhere) => return self.knock(now, Hardship::None, out),
+            Stage::Knocking(Knock::Elsewhere { hardship, .. }) => {
+                return self.knock(now, *hardship, out);
             }
-            Stage::Knocking(Some(way)) => out.send_to_server(*way, hello(Cookie::default())),
-            Stage::Hello(way, cookie) => out.send_to_server(*way, hello(*cookie)),
-            Stage::Finish(link, finish) => out.send_to_server(link.watch.way, finish.clone()),
+            Stage::Knocking(Knock::By(way)) => (*way, self.hello(Cookie::default())),
+            Stage::Hello(way, cookie) => (*way, self.hello(*cookie)),
+            Stage::Finish(link, finish) => (link.watch.way, finish.clone()),
+        };
+        out.send_to_server(&self.ways, way, datagram);
+    }
+
+    fn hello(&self, cookie: Cookie) -> Vec<u8> {
+        Handshake::Hello { cookie, ephemeral: self.ephemeral }.encode(self.attempt)
+    }
+
+    fn knock(&self, now: Instant, hardship: Hardship, out: &mut Output) {
+        let skipped = match hardship {
+            Hardship::None => Duration::ZERO,
+            Hardship::NoUdp => STREAM_AFTER,
+            Hardship::Narrow => NARROW_AFTER,
+        };
+        let (waited, mut knock) = (now - self.stage_since + skipped, self.hello(Cookie::default()));
+        if waited >= STREAM_AFTER || !self.ways.udp_allowed {
+            out.send_to_server(&self.ways, Way::Stream, knock.clone());
         }
+        if waited < NARROW_AFTER {
+            knock.resize(MAX_DATAGRAM, 0);
+        }
+        self.ways.udp().for_each(|way| out.send_to_server(&self.ways, way, knock.clone()));
     }
 
     /// Handles a datagram from the server. The next message is then due at once. If no key is
@@ -138,6 +182,7 @@ impl Dial {
                 let (noise, keys) = self.initiator.finish(&join.encode());
                 let link = Link::new(
                     now,
+                    self.ways.clone(),
                     way,
                     keys,
                     rtt.min(Duration::from_millis(u64::from(join.rtt_ms) + 1)),

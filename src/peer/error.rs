@@ -72,6 +72,14 @@ pub enum Error {
     /// The server has as many members, rooms or joins a second as it allows.
     #[error("the server is full; try again later")]
     ServerFull,
+    /// The join needs the cluster's directory, which is away. Trying again is safe.
+    #[error("the servers' directory of rooms is unavailable; try again in a few seconds")]
+    DirectoryUnavailable,
+    /// The room is on the cluster's node with this address, which does not answer.
+    #[error(
+        "the room is on the node {0}, which does not answer; try again, or check that node's --advertise and its firewall"
+    )]
+    NodeUnreachable(SocketAddr),
     /// The server heard nothing from this member for too long.
     #[error("the server heard nothing from this member for too long; join again")]
     TimedOut,

@@ -12,6 +12,7 @@ use crate::wire::{Frame, Kind, LinkId, SlotSet};
 
 pub(super) struct Link {
     pub id: LinkId,
+    pub ways: Ways,
     pub watch: Watch,
     pub opener: Opener,
     sealer: Sealer,
@@ -24,9 +25,10 @@ pub(super) struct Link {
 
 impl Link {
     /// A link that does not know its id yet.
-    pub fn new(now: Instant, way: Way, keys: LinkKeys, rtt: Duration) -> Link {
+    pub fn new(now: Instant, ways: Ways, way: Way, keys: LinkKeys, rtt: Duration) -> Link {
         Link {
             id: LinkId::NONE,
+            ways,
             watch: Watch::new(now, way, rtt),
             opener: Opener::new(keys.down),
             sealer: Sealer::new(keys.up, 0),
@@ -52,7 +54,7 @@ impl Link {
         }
         let datagram = self.sealer.datagram(Kind::Link, self.id.0, frames);
         let len = datagram.len();
-        out.send_to_server(way, datagram);
+        out.send_to_server(&self.ways, way, datagram);
         len
     }
 
@@ -62,11 +64,27 @@ impl Link {
         }
     }
 
-    pub fn advance(&mut self, now: Instant, ways: &Ways, out: &mut Output) {
-        for Ping { way, full_size } in self.watch.pings(now, ways) {
+    pub fn advance(&mut self, now: Instant, out: &mut Output) {
+        for Ping { way, full_size } in self.watch.pings(now, &self.ways) {
             let frames =
                 [Frame::Ping(self.clock.stamp(now)), Frame::filling_after(size_of::<u32>())];
             self.send_by(now, way, &frames[..1 + usize::from(full_size)], out);
+        }
+    }
+
+    pub fn deadline(&self) -> Instant {
+        self.watch.deadline(&self.ways)
+    }
+
+    /// As far as can be told: a WebSocket's own address is the driver's business.
+    pub fn is_by_ipv6(&self) -> bool {
+        match self.watch.way {
+            Way::Udp(address) => address.is_ipv6(),
+            Way::Stream => self
+                .ways
+                .url
+                .as_ref()
+                .map_or_else(|| self.ways.first_address().is_ipv6(), |url| url.contains("://[")),
         }
     }
 

@@ -13,6 +13,7 @@ mod event;
 mod evidence;
 mod hearing;
 mod held;
+mod itinerary;
 mod keepalive;
 mod link;
 mod member;

@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use super::Event;
-use super::way::Way;
+use super::way::{Way, Ways};
 use crate::drops::Drops;
 
 /// A datagram to send. All of a member's UDP datagrams must leave from one port.
@@ -23,32 +24,31 @@ pub struct Transmit {
     /// If set, send it as a binary message on a WebSocket to the server, opening one if need be,
     /// and pass what comes back to [`Member::handle_websocket`](crate::Member::handle_websocket).
     pub websocket: bool,
+    /// With `websocket`, the URL of a cluster's node, which needs a WebSocket of its own. `None`
+    /// means the server as the game has named it.
+    pub url: Option<Arc<str>>,
 }
 
+#[derive(Default)]
 pub(super) struct Output {
     pub transmits: VecDeque<Transmit>,
     pub events: VecDeque<Event>,
     pub drops: Drops,
-    server: SocketAddr,
 }
 
 impl Output {
-    pub fn new(server: SocketAddr) -> Output {
-        Output {
-            transmits: VecDeque::new(),
-            events: VecDeque::new(),
-            drops: Drops::default(),
-            server,
+    pub fn send_to_server(&mut self, ways: &Ways, way: Way, bytes: Vec<u8>) {
+        match way {
+            Way::Udp(address) => self.send_directly(address, None, bytes),
+            Way::Stream => {
+                let (to, url) = (ways.first_address(), ways.url.clone());
+                self.transmits.push_back(Transmit { to, bytes, ttl: None, websocket: true, url });
+            }
         }
     }
 
-    pub fn send_to_server(&mut self, way: Way, bytes: Vec<u8>) {
-        let to = if let Way::Udp(address) = way { address } else { self.server };
-        self.transmits.push_back(Transmit { to, bytes, ttl: None, websocket: way == Way::Stream });
-    }
-
     pub fn send_directly(&mut self, to: SocketAddr, ttl: Option<u8>, bytes: Vec<u8>) {
-        self.transmits.push_back(Transmit { to, bytes, ttl, websocket: false });
+        self.transmits.push_back(Transmit { to, bytes, ttl, websocket: false, url: None });
     }
 
     pub fn emit(&mut self, event: Event) {

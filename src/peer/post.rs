@@ -176,7 +176,7 @@ mod tests {
             own: Own { id, path_key, relay_only: true, whereabouts, server_rtt: Duration::ZERO },
             remote: Remote::new(profile, None, ReplayWindow::default()),
             post: Post::new(Instant::now(), options, [0; 32]),
-            out: Output::new(observed),
+            out: Output::default(),
         }
     }
 

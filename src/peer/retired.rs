@@ -97,7 +97,7 @@ mod tests {
                 (now, Clock(now)),
                 Pace::new(1),
                 &mut Budget::new(now),
-                &mut Output::new(address),
+                &mut Output::default(),
             );
             next_unused += 1;
             retired.push(remote);

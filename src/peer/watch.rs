@@ -5,7 +5,7 @@
 use std::time::{Duration, Instant};
 
 use super::run::{Run, STREAM_PATIENCE};
-use super::way::{Way, Ways};
+use super::way::{Hardship, Way, Ways};
 
 /// Quiet in either direction for this long earns a ping. Two fit within the 10 s after which the
 /// hastiest NATs forget.
@@ -99,6 +99,19 @@ impl Watch {
         self.unanswered >= PINGS_TO_LOSE
     }
 
+    /// Whether pings have begun to go by all ways.
+    pub fn is_failing(&self, now: Instant) -> bool {
+        self.unanswered > self.pings_to_fail(now)
+    }
+
+    pub fn hardship(&self) -> Hardship {
+        match self.way {
+            Way::Stream => Hardship::NoUdp,
+            Way::Udp(_) if self.is_too_narrow() => Hardship::Narrow,
+            Way::Udp(_) => Hardship::None,
+        }
+    }
+
     /// The server has said that it is stopping.
     pub fn lose(&mut self, now: Instant) {
         (self.unanswered, self.pinged_at) = (PINGS_TO_LOSE, now);
@@ -144,7 +157,7 @@ impl Watch {
                 Way::Stream => self.is_too_narrow(),
                 Way::Udp(_) => self.way == Way::Stream && arrival.full_size,
             };
-            if !(arrival.answer && (is_better || self.unanswered > self.pings_to_fail(now))) {
+            if !(arrival.answer && (is_better || self.is_failing(now))) {
                 return false;
             }
             (self.way, self.size_tries, self.size_ping_at) =

@@ -1,6 +1,9 @@
 //! The ways by which a member can reach its server.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
+
+use crate::wire::Node;
 
 /// Addresses of the server that are tried at once.
 const MAX_ADDRESSES: usize = 8;
@@ -13,9 +16,22 @@ pub(super) enum Way {
     Stream,
 }
 
+/// What a member has learnt of its network, and need not wait to learn again at another node.
+#[derive(Clone, Copy)]
+pub(super) enum Hardship {
+    None,
+    NoUdp,
+    /// Only small datagrams get through, and no WebSocket.
+    Narrow,
+}
+
+/// All the ways to one server or node.
+#[derive(Clone, PartialEq, Eq)]
 pub(super) struct Ways {
     addresses: Vec<SocketAddr>,
     pub udp_allowed: bool,
+    /// Of the WebSocket; `None` for the server as the game has named it.
+    pub url: Option<Arc<str>>,
 }
 
 impl Ways {
@@ -25,7 +41,15 @@ impl Ways {
         let mut addresses: Vec<_> = addresses.collect();
         super::candidates::alternate_families(&mut addresses);
         addresses.truncate(MAX_ADDRESSES);
-        (!addresses.is_empty()).then_some(Ways { addresses, udp_allowed })
+        (!addresses.is_empty()).then_some(Ways { addresses, udp_allowed, url: None })
+    }
+
+    /// The ways to another node, for a member who has these to one.
+    pub fn to_node(&self, node: &Node, prefer_ipv6: bool) -> Ways {
+        let preferred = node.addresses.iter().find(|address| address.is_ipv6() == prefer_ipv6);
+        let beside = || format!("ws://{}/", preferred.unwrap_or(&node.name())).into();
+        let url = Some(node.url.clone().unwrap_or_else(beside));
+        Ways { addresses: node.addresses.to_vec(), udp_allowed: self.udp_allowed, url }
     }
 
     pub fn first_address(&self) -> SocketAddr {

@@ -1,6 +1,7 @@
 //! The rooms of a server, found by name or by id, and spread over its shards.
 
 use std::collections::HashMap;
+use std::time::Instant;
 
 use slab::Slab;
 
@@ -45,6 +46,17 @@ impl Directory {
         self.by_name.get(name).copied()
     }
 
+    /// With those that only tickets lead to.
+    pub fn all_named(&self, name: &str) -> impl Iterator<Item = RoomIndex> {
+        let nameless =
+            self.nameless.iter().filter(move |&&index| self[index].name.as_str() == name);
+        self.named(name).into_iter().chain(nameless.copied())
+    }
+
+    pub fn get_mut(&mut self, index: RoomIndex) -> Option<&mut Room> {
+        self.rooms.get_mut(index as usize)
+    }
+
     pub fn with_id(&self, id: u64) -> Option<RoomIndex> {
         self.by_id.get(&id).copied()
     }
@@ -72,11 +84,18 @@ impl Directory {
     }
 
     /// An empty room on the least loaded shard. The caller must seat someone in it.
-    pub fn create(&mut self, name: &Name, id: u64, opener: Option<Origin>) -> RoomIndex {
+    pub fn create(
+        &mut self,
+        name: &Name,
+        id: u64,
+        opener: Option<Origin>,
+        grace_ends: Instant,
+    ) -> RoomIndex {
         let shard =
             (0..self.shards()).min_by_key(|&shard| self.load[shard]).expect("there is a shard");
         self.load[shard] += 1;
-        let index = self.rooms.insert(Room::new(name.clone(), id, shard, opener)) as RoomIndex;
+        let index =
+            self.rooms.insert(Room::new(name.clone(), id, shard, opener, grace_ends)) as RoomIndex;
         if *self.by_name.entry(name.clone()).or_insert(index) != index {
             self.nameless.push(index);
         }
@@ -89,7 +108,7 @@ impl Directory {
         let room = &mut self.rooms[index as usize];
         self.by_id.remove(&room.id);
         self.by_id.insert(id, index);
-        room.id = id;
+        (room.id, room.awaits) = (id, None);
         room.renew_tickets();
     }
 

@@ -89,6 +89,10 @@ impl Gate {
         }
     }
 
+    pub fn public_key(&self) -> PublicKey {
+        *self.key.public()
+    }
+
     /// `allow` is asked before a handshake is started, and may give a reason to put it off. It is
     /// told whether a quarter of the table is taken.
     pub fn receive(
@@ -213,7 +217,10 @@ impl Gate {
 
     /// Keeps a refusal, to answer the same finish again if this answer is lost.
     pub fn remember_refusal(&mut self, id: HandshakeId, datagram: Vec<u8>) {
-        self.handshakes.insert(id, Progress::Finished { refusal: Some(datagram) });
+        // It may have been forgotten while its applicant waited for the directory.
+        if let Some(Progress::Finished { refusal }) = self.handshakes.get_mut(&id) {
+            *refusal = Some(datagram);
+        }
     }
 
     pub fn expire(&mut self, now: Instant) {

@@ -3,6 +3,7 @@
 mod admission;
 mod blocklist;
 mod clock;
+pub mod cluster;
 mod control;
 mod directory;
 mod feed;

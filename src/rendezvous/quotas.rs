@@ -1,7 +1,7 @@
 //! What each address holds and has lately done, and how many handshakes all have started.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::allowance::{Allowance, Rate};
 use crate::handoff::Origin;
@@ -23,30 +23,25 @@ pub(super) struct Usage {
 }
 
 /// An address gets an entry only by a handshake, after it has been proven, so the limits on
-/// members and on joins bound the table.
+/// members and on joins bound the table. `now` is the server's uptime in nanoseconds.
+#[derive(Default)]
 pub(super) struct Quotas {
-    started: Instant,
     joins: Allowance,
     /// Strangers choose the keys, hence the standard library's keyed hasher.
     usage: HashMap<Origin, Usage>,
 }
 
 impl Quotas {
-    pub fn new(now: Instant) -> Quotas {
-        Quotas { started: now, joins: Allowance::default(), usage: HashMap::new() }
-    }
-
     /// Charges for a handshake, or says which limit puts it off. An address that is over its own
     /// limits takes nothing from the others, and a busy one gives way to them while the table of
     /// handshakes is `crowded` or the total rate is being used up.
     pub fn start_handshake(
         &mut self,
-        now: Instant,
+        now: u64,
         origin: Option<Origin>,
         limits: &Limits,
         crowded: bool,
     ) -> Result<(), CloseCode> {
-        let now = self.nanos(now);
         let joins = Rate::per(limits.address_joins_per_minute, MINUTE);
         let failures = Rate::per(limits.address_failures_per_minute, MINUTE);
         let is_over = |usage: &Usage| {
@@ -65,8 +60,8 @@ impl Quotas {
         Ok(())
     }
 
-    pub fn join_failed(&mut self, now: Instant, origin: Option<Origin>, limits: &Limits) {
-        let (now, rate) = (self.nanos(now), Rate::per(limits.address_failures_per_minute, MINUTE));
+    pub fn join_failed(&mut self, now: u64, origin: Option<Origin>, limits: &Limits) {
+        let rate = Rate::per(limits.address_failures_per_minute, MINUTE);
         self.change(origin, |usage| usage.failures.charge(now, rate.cost(1)));
     }
 
@@ -83,8 +78,7 @@ impl Quotas {
     }
 
     /// Forgets the addresses that are as good as new.
-    pub fn sweep(&mut self, now: Instant) {
-        let now = self.nanos(now);
+    pub fn sweep(&mut self, now: u64) {
         self.usage.retain(|_, usage| {
             usage.members + usage.rooms > 0 || usage.joins.paid_at.max(usage.failures.paid_at) > now
         });
@@ -96,9 +90,5 @@ impl Quotas {
 
     fn of(&self, origin: Option<Origin>) -> Option<&Usage> {
         self.usage.get(&origin?)
-    }
-
-    fn nanos(&self, now: Instant) -> u64 {
-        now.duration_since(self.started).as_nanos() as u64
     }
 }

@@ -10,7 +10,7 @@ use super::tickets::Tickets;
 use crate::crypto::{Dates, SecretCheck};
 use crate::handoff::{Command, Origin};
 use crate::wire::{
-    CloseCode, Heard, Join, LinkId, MemberId, Name, Profile, PublicKey, Record, Report, Seat,
+    CloseCode, Heard, Join, LinkId, MemberId, Name, Node, Profile, PublicKey, Record, Report, Seat,
     Settings, Slot, SlotSet, Welcome, millis,
 };
 
@@ -30,6 +30,11 @@ pub(super) struct Member {
     /// The address that it counts against, which is the one that it first joined from.
     pub origin: Option<Origin>,
     pub is_host: bool,
+    /// The expiry of the ticket that it came with, or else of its first. A block that voids that
+    /// ticket is about this member, and not about an earlier one of its name.
+    pub since: u64,
+    /// It has said that it has a link with another node.
+    pub has_moved: bool,
     last_report: u32,
 }
 
@@ -55,6 +60,7 @@ pub(super) struct Entrant {
     pub token: Option<Dates>,
     pub origin: Option<Origin>,
     pub is_host: bool,
+    pub since: u64,
 }
 
 #[derive(Default)]
@@ -68,6 +74,11 @@ pub(super) struct Room {
     pub id: u64,
     /// Members who outlived the last server have brought it back.
     pub restored: bool,
+    /// Until then members with tickets from before a restart, or from another node, are expected.
+    pub grace_ends: Instant,
+    /// The id of a room that had its name on a node that has failed. Its members may take this over.
+    pub awaits: Option<u64>,
+    pub fallbacks: Vec<Node>,
     /// The address that it counts against.
     pub opener: Option<Origin>,
     pub shard: usize,
@@ -79,11 +90,20 @@ pub(super) struct Room {
 }
 
 impl Room {
-    pub fn new(name: Name, id: u64, shard: usize, opener: Option<Origin>) -> Room {
+    pub fn new(
+        name: Name,
+        id: u64,
+        shard: usize,
+        opener: Option<Origin>,
+        grace_ends: Instant,
+    ) -> Room {
         Room {
             name,
             id,
             restored: false,
+            grace_ends,
+            awaits: None,
+            fallbacks: Vec::new(),
             opener,
             shard,
             settings: Settings::default(),
@@ -179,6 +199,7 @@ impl Room {
             token,
             mut origin,
             is_host,
+            since,
         } = entrant;
         let slot = own_slot.unwrap_or_else(|| self.free_slot());
         let chair = &mut self.chairs[usize::from(slot)];
@@ -232,6 +253,8 @@ impl Room {
             token,
             origin,
             is_host,
+            since,
+            has_moved: false,
             last_report: 0,
         };
         self.chairs[usize::from(slot)].member = Some(Box::new(member));
@@ -337,12 +360,17 @@ impl Room {
             id,
             observed: member.observed,
             relay_only,
-            grace_ms: if self.restored { millis(tickets.grace(now)) } else { 0 },
+            grace_ms: if self.restored {
+                millis(self.grace_ends.saturating_duration_since(now))
+            } else {
+                0
+            },
             ticket: tickets.issue(now, self, member),
             name: name.clone(),
             room: self.name.clone(),
             settings: self.settings,
             host: self.host().map(|host| host.profile.id),
+            fallbacks: self.fallbacks.clone(),
         })
     }
 }

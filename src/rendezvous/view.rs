@@ -33,6 +33,12 @@ pub struct Census {
     pub leaves: BTreeMap<&'static str, u64>,
     /// Joins refused, by reason.
     pub refusals: BTreeMap<&'static str, u64>,
+    /// Applicants sent on to another node.
+    pub redirects: u64,
+    /// Rooms sent to another node by a drain.
+    pub rooms_handed_over: u64,
+    /// Rooms given up to a later claim.
+    pub rooms_lost: u64,
 }
 
 /// One line of the list of rooms.

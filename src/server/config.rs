@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ipnet::IpNet;
+use tungstenite::http::Uri;
 
-use super::{Limits, ServerError, TokenKey};
+use super::{Limits, RedisUrl, ServerError, TokenKey};
 use crate::net::MAX_SHARDS;
 use crate::rendezvous::Rules;
-use crate::wire::MAX_MEMBERS;
+use crate::wire::{MAX_MEMBERS, MAX_NODE_ADDRESSES, MAX_NODE_URL, Node, canonical};
 
 /// How shards move datagrams.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -68,6 +69,15 @@ pub struct Config {
     /// Where the server keeps its key, its bans and removals, and the month's count of traffic. It
     /// is created if need be.
     pub state_dir: PathBuf,
+    /// Makes the server a node of the cluster whose directory is there.
+    pub redis: Option<RedisUrl>,
+    /// Where players reach this node: one to four addresses, which a node must have. Port 0 stands
+    /// for that of the first address served.
+    pub advertise: Vec<SocketAddr>,
+    /// The `ws://` or `wss://` URL of this node's WebSocket, if that is behind a proxy.
+    pub advertise_url: Option<String>,
+    /// The longest that a node takes to move its rooms away; 25 s unless changed.
+    pub drain_timeout: Duration,
 }
 
 impl Config {
@@ -87,6 +97,11 @@ impl Config {
             trusted_proxies: Vec::new(),
             max_pause: Duration::from_millis(2),
             state_dir: state_dir.into(),
+            redis: None,
+            advertise: Vec::new(),
+            advertise_url: None,
+            // Kubernetes waits 30 s for a process to exit.
+            drain_timeout: Duration::from_secs(25),
         }
     }
 
@@ -96,6 +111,18 @@ impl Config {
             relay_only: self.relay_only,
             token_keys: self.token_keys.clone(),
         }
+    }
+
+    /// How players reach this server, which serves this port, if it is in a cluster.
+    pub(super) fn node(&self, port: u16) -> Option<Node> {
+        let with_port = |address: &SocketAddr| match address.port() {
+            0 => canonical((address.ip(), port).into()),
+            port => canonical((address.ip(), port).into()),
+        };
+        let url = self.advertise_url.as_deref().map(Into::into);
+        self.redis
+            .as_ref()
+            .map(|_| Node { addresses: self.advertise.iter().map(with_port).collect(), url })
     }
 
     /// Whether every setting is in its range. [`Server::start`](super::Server::start) and
@@ -112,7 +139,33 @@ impl Config {
         if self.limits.monthly_gb.is_nan() || self.limits.monthly_gb < 0.0 {
             return Err(ServerError::BadBudget);
         }
+        self.check_cluster().map_err(ServerError::ClusterSetting)?;
         self.check_guards(self.admin)
+    }
+
+    fn check_cluster(&self) -> Result<(), &'static str> {
+        let is_vague =
+            |address: &SocketAddr| address.ip().is_unspecified() || address.ip().is_multicast();
+        let is_websocket = |url: &String| {
+            let is_whole =
+                |uri: Uri| matches!(uri.scheme_str(), Some("ws" | "wss")) && uri.host().is_some();
+            url.len() <= MAX_NODE_URL && url.parse().is_ok_and(is_whole)
+        };
+        if self.redis.is_none() && (!self.advertise.is_empty() || self.advertise_url.is_some()) {
+            Err("only a node of a cluster advertises itself; pass --redis too, or no --advertise")
+        } else if self.redis.is_some() && self.advertise.is_empty() {
+            Err("a node must say where players reach it; pass its public address as --advertise")
+        } else if self.advertise.len() > MAX_NODE_ADDRESSES {
+            Err("a node can advertise four addresses; give one for IPv4 and one for IPv6")
+        } else if self.advertise.iter().any(is_vague) {
+            Err("players cannot dial that --advertise; give this node's public IP address")
+        } else if !self.advertise_url.iter().all(is_websocket) {
+            Err(
+                "--advertise-url is no WebSocket's URL of up to 255 bytes; write it as wss://host/path",
+            )
+        } else {
+            Ok(())
+        }
     }
 
     /// Whether the admin token will do for routes that are served there.

@@ -6,9 +6,11 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use crossbeam_channel::Receiver;
+use crossbeam_channel::{Receiver, Sender};
 use tokio::sync::oneshot;
 
+use super::Ending;
+use super::cluster::Requests;
 use super::shard_thread::ShardMail;
 use super::stats::ControlStats;
 use super::store::{Receipt, Store};
@@ -48,6 +50,9 @@ pub(super) struct ControlThread {
     mail: Receiver<ControlMail>,
     threads: Threads,
     store: Arc<Store>,
+    /// `None` on a lone server.
+    directory: Option<Requests>,
+    ending: Sender<Ending>,
     /// Datagrams from WebSockets that wait their turn.
     streamed: VecDeque<(Endpoint, Vec<u8>)>,
     stats: ControlStats,
@@ -63,12 +68,16 @@ impl ControlThread {
         mail: Receiver<ControlMail>,
         threads: Threads,
         store: Arc<Store>,
+        directory: Option<Requests>,
+        ending: Sender<Ending>,
     ) -> ControlThread {
         ControlThread {
             rendezvous,
             mail,
             threads,
             store,
+            directory,
+            ending,
             streamed: VecDeque::new(),
             stats: ControlStats::default(),
             unsaved: false,
@@ -82,7 +91,9 @@ impl ControlThread {
             self.rendezvous.set_clocks((Instant::now(), SystemTime::now()));
             let stopping = self.read_mail().is_break();
             self.receive(&mut driver)?;
-            self.rendezvous.advance(Instant::now());
+            if !stopping {
+                self.rendezvous.advance(Instant::now());
+            }
             self.send(&mut driver);
             self.save_blocks(stopping);
             if stopping {
@@ -115,7 +126,7 @@ impl ControlThread {
                     _ = reply.send(ControlStats { drops: self.rendezvous.drops(), ..self.stats })
                 }
                 ControlMail::Stop => {
-                    self.rendezvous.stop();
+                    self.rendezvous.stop(Instant::now());
                     return ControlFlow::Break(());
                 }
             }
@@ -177,6 +188,19 @@ impl ControlThread {
                 }
                 Output::Event(event) => log(&event),
                 Output::BlocksChanged => self.unsaved = true,
+                Output::Exchange(request) => {
+                    _ = self.directory.as_ref().map(|it| it.try_send(request))
+                }
+                Output::Drained { members_left } => {
+                    match members_left {
+                        0 => tracing::info!("drained"),
+                        _ => tracing::warn!(
+                            members_left,
+                            "the drain ends before all members have moved"
+                        ),
+                    }
+                    let _ = self.ending.try_send(Ok(()));
+                }
             }
         }
         to_wake.into_iter().for_each(|shard| self.threads.shards[shard].wake());
@@ -200,6 +224,10 @@ fn log(event: &RoomEvent) {
         RoomEvent::Refused { address, code, text } => {
             let detail = (!text.is_empty()).then_some(text.as_str());
             tracing::info!(%address, reason = %code.as_str(), detail, "refused");
+        }
+        RoomEvent::Moving { room, to, is_lost } => {
+            let reason = if *is_lost { "lost_claim" } else { "drain" };
+            tracing::info!(room = room.as_str(), %to, %reason, "moving");
         }
     }
 }

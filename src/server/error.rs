@@ -57,6 +57,17 @@ pub enum ServerError {
         "{0:?} has format version {1}, which this pinhole does not know; upgrade, or delete the file to forget what it held"
     )]
     UnknownFormat(PathBuf, u64),
+    /// The text is no [`RedisUrl`](super::RedisUrl). It is not repeated, since it may hold a password.
+    #[error(
+        "that is not a Redis URL; write redis://:PASSWORD@HOST:PORT/DATABASE, or rediss:// for TLS, with any /, ?, # or % in the password percent-encoded"
+    )]
+    BadRedisUrl,
+    /// The settings of a cluster do not go together, for this reason.
+    #[error("{0}")]
+    ClusterSetting(&'static str),
+    /// The directory at this URL cannot be reached or refuses this node, for this reason.
+    #[error("cannot join the cluster at {0}: {1}")]
+    Directory(String, String),
     /// io_uring was asked for and cannot be had.
     #[error("{why}; use --io mmsg or --io auto", why = why_no_uring(.0))]
     Uring(io::Error),

@@ -15,6 +15,7 @@
 pub mod address;
 mod admin;
 mod budget;
+mod cluster;
 mod config;
 mod control_thread;
 mod error;
@@ -39,6 +40,8 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Instant, SystemTime};
 
+use cluster::Courier;
+pub use cluster::RedisUrl;
 pub use config::{AdminToken, Config, Io};
 use control_thread::{ControlMail, ControlThread};
 use crossbeam_channel::{Receiver, Sender};
@@ -92,7 +95,8 @@ pub struct Server {
 }
 
 impl Server {
-    /// Binds the ports and starts the threads. When it returns, members can join.
+    /// Binds the ports and starts the threads. When it returns, members can join. A node of a
+    /// cluster takes a second for that, or 3 to 4 s if it is the first or follows a crash.
     pub fn start(config: &Config) -> Result<Server, ServerError> {
         config.check()?;
         let mut listeners = Listeners::bind(config)?;
@@ -119,6 +123,7 @@ impl Server {
             store: store.clone(),
             config: config.clone().into(),
             door: Default::default(),
+            is_ready: config.redis.is_none().into(),
         });
         let mut server = Server {
             admin: admin.as_ref().map(TcpListener::local_addr).transpose()?,
@@ -130,19 +135,35 @@ impl Server {
         server.start_shards(config, clocks.0, &meter, shard_mail)?;
         let mut rendezvous =
             Rendezvous::new(clocks, key, config.shards, config.rules(), meter, Random::from_os());
+        let node = config.node(server.addresses()[0].port());
+        node.clone().into_iter().for_each(|node| rendezvous.join_cluster(Instant::now(), node));
+        let (enrolment, enrolled) = crossbeam_channel::bounded(1);
+        let (courier, requests) =
+            config.redis.clone().map(|url| Courier::new(url, enrolment)).unzip();
         rendezvous.restore_blocks(Instant::now(), blocks);
         let (sockets, waker) = (shared.listeners.sockets(0)?, threads.control.waker.clone());
-        let thread = ControlThread::new(rendezvous, mail, threads, store.clone());
+        let thread = ControlThread::new(
+            rendezvous,
+            mail,
+            threads,
+            store.clone(),
+            requests,
+            server.ending.0.clone(),
+        );
         server.spawn(Role::Control, "control".into(), move || {
             thread.run(MmsgDriver::new(sockets, &waker)?)
         })?;
-        let thread = SideThread { admin, websockets, outbound, shared };
+        let thread = SideThread { admin, websockets, outbound, courier, shared };
         server.spawn(Role::Side, "side".into(), move || thread.run(stopped))?;
         server.spawn(Role::Store, "store".into(), move || {
             store.run();
             Ok(())
         })?;
 
+        if let Some((node, redis)) = node.zip(config.redis.as_ref()) {
+            enrolled.recv().unwrap_or_else(|_| server.wait())?;
+            tracing::info!(%redis, advertise = ?node.addresses, "joined the cluster");
+        }
         server.admin.inspect(|address| tracing::info!("admin routes on http://{address}"));
         for address in server.addresses() {
             tracing::info!(
@@ -211,14 +232,16 @@ impl Server {
         }
     }
 
-    /// Takes over the limits, token keys, trusted proxies, admin token and `relay_only` of these
+    /// Takes over the limits, token keys, trusted proxies, admin token, drain timeout and `relay_only` of these
     /// settings, for joins and messages from now on. The others need a restart. On an error nothing
     /// changes.
     pub fn reload(&self, config: &Config) -> Result<(), ServerError> {
         config.check()?;
         config.check_guards(self.admin)?;
         self.shared.store.set_budget(config.limits.monthly_gb)?;
-        *self.shared.config.lock() = config.clone();
+        let mut running = self.shared.config.lock();
+        *running = Config { redis: running.redis.take(), ..config.clone() };
+        drop(running);
         let rules = config.rules();
         self.shared.threads.ask_blocking(move |rendezvous| rendezvous.set_rules(rules));
         Ok(())
@@ -240,10 +263,23 @@ impl Server {
         self.shared.threads.ask_blocking(move |rendezvous| rendezvous.room(&name)).flatten()
     }
 
-    /// Blocks until [`interrupt`](Self::interrupt) is called, or until a thread dies, which is an
-    /// error. Drop the server then.
+    /// Blocks until [`interrupt`](Self::interrupt) is called, until a drain is over, or until a
+    /// thread dies, which is an error. Drop the server then.
     pub fn wait(&self) -> Result<(), ServerError> {
         self.ending.1.recv().expect("the server holds a sender")
+    }
+
+    /// Starts to move all rooms to other nodes, after which [`wait`](Self::wait) returns. With no
+    /// other node that is at once.
+    pub fn drain(&self) {
+        let config = self.shared.config.lock().clone();
+        if config.redis.is_none() {
+            return self.interrupt();
+        }
+        tracing::info!("draining");
+        let drain = move |it: &mut Rendezvous| it.drain(Instant::now(), config.drain_timeout);
+        // A control thread that is stuck cannot drain.
+        self.shared.threads.ask_blocking(drain).unwrap_or_else(|| self.interrupt());
     }
 
     /// Makes [`wait`](Self::wait) return.

@@ -1,15 +1,18 @@
-//! The async side thread: the admin routes and the WebSockets, neither of them on the UDP path.
+//! The async side thread: the admin routes, the WebSockets and Redis, none of them on the UDP path.
 
 use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinError, JoinSet};
 
+use super::cluster::Courier;
 use super::listen::Listeners;
 use super::seldom::Seldom;
 use super::store::Store;
@@ -21,6 +24,9 @@ use crate::wire::canonical;
 /// Out of descriptors, accepting fails at once and again; this keeps it from spinning.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
+/// How long a stopping node waits to give up its lease, which otherwise runs out by itself.
+const FAREWELL: Duration = Duration::from_millis(500);
+
 /// What the side thread's tasks work with. No lock here is one that a shard takes.
 pub(super) struct Shared {
     pub threads: Threads,
@@ -29,6 +35,8 @@ pub(super) struct Shared {
     /// As last reloaded.
     pub config: Mutex<Config>,
     pub door: Mutex<Door>,
+    /// False while a node waits to be let into its cluster.
+    pub is_ready: AtomicBool,
 }
 
 pub(super) type Arrivals = mpsc::Receiver<(TcpStream, SocketAddr)>;
@@ -37,6 +45,7 @@ pub(super) struct SideThread {
     pub admin: Option<TcpListener>,
     pub websockets: Vec<TcpListener>,
     pub outbound: Outbound,
+    pub courier: Option<Courier>,
     pub shared: Arc<Shared>,
 }
 
@@ -48,10 +57,18 @@ impl SideThread {
             let mut tasks = JoinSet::new();
             let requests = accept_from(self.admin, &mut tasks)?;
             let members = accept_from(self.websockets, &mut tasks)?;
+            let (courier_lives, courier_ended) = oneshot::channel::<()>();
+            let courier = self.courier.map(|courier| courier.run(self.shared.clone()));
+            tasks.spawn(async move {
+                OptionFuture::from(courier).await;
+                drop(courier_lives);
+                std::future::pending().await
+            });
             tasks.spawn(admin::serve(requests, self.shared.clone()));
             tasks.spawn(websocket::serve(members, self.outbound, self.shared, stop));
             // Only the last of them ever returns.
             tasks.join_next().await.and_then(unless_panicked);
+            let _ = tokio::time::timeout(FAREWELL, courier_ended).await;
             Ok(())
         })
     }

@@ -61,4 +61,8 @@ codes! {
     HOST_TAKEN = 18 "host_taken",
     /// The host of a created star has left, which ends it.
     HOST_LEFT = 19 "host_left",
+    /// The join needs the cluster's directory, which does not answer just now.
+    UNAVAILABLE = 20 "unavailable",
+    /// The room, or from a member its seat, is on another node now. Nobody has left.
+    MOVED = 21 "moved",
 }

@@ -97,8 +97,9 @@ pub enum Frame<'a> {
     Inquiry,
     /// To the server: an encoded [`Status`](super::Status).
     Status(&'a [u8]),
-    /// From the server: it is stopping, and the member should take its ticket to the next one.
-    Resume,
+    /// From the server: the member should go to this encoded [`Node`](super::Node). If it is empty
+    /// the server is stopping, and the member should take its ticket to the next one.
+    Resume(&'a [u8]),
     /// To the server, from a room's owner.
     Order(Order),
 }
@@ -186,7 +187,7 @@ impl<'a> Frame<'a> {
             Frame::Limited(limit) => out.put_slice(&Frame::limited(limit)),
             Frame::Inquiry => tlv::put(out, INQUIRY, |_| ()),
             Frame::Status(body) => tlv::put(out, STATUS, |out| out.put_slice(body)),
-            Frame::Resume => tlv::put(out, RESUME, |_| ()),
+            Frame::Resume(node) => tlv::put(out, RESUME, |out| out.put_slice(node)),
             Frame::Order(order) => tlv::put(out, ORDER, |out| order.put(out)),
         }
     }
@@ -231,7 +232,7 @@ impl<'a> Frame<'a> {
             LIMITED => Frame::Limited(Limit::from_code(body.try_get_u8()?)),
             INQUIRY => Frame::Inquiry,
             STATUS => Frame::Status(body),
-            RESUME => Frame::Resume,
+            RESUME => Frame::Resume(body),
             ORDER => Frame::Order(Order::take(body)?),
             _ => Frame::Padding(body.len()),
         })

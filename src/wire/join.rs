@@ -24,6 +24,7 @@ const FIRST_CRITICAL: u8 = 16;
 pub(super) const RELAY_ONLY: u8 = 1;
 
 const UNNAMED: u8 = 2;
+const REDIRECTED: u8 = 4;
 const LIVE: u8 = 1;
 
 /// The longest token, in bytes. It shares one datagram with the rest of the join request.
@@ -56,6 +57,8 @@ pub struct Join {
     pub name: Name,
     /// The name was made up, and a token's may replace it.
     pub unnamed: bool,
+    /// Another node has sent the member here, so a lighter node is no reason to send it on.
+    pub redirected: bool,
     /// The key from which other members derive the keys of direct paths.
     pub path_key: PublicKey,
     /// The member sends no probes, and its addresses go to nobody.
@@ -81,6 +84,7 @@ impl Join {
             role: None,
             name,
             unnamed: false,
+            redirected: false,
             path_key,
             relay_only: false,
             rtt_ms: 0,
@@ -96,7 +100,11 @@ impl Join {
         let mut out = Vec::new();
         tlv::put(&mut out, MEMBER, |out| {
             out.put_slice(&self.path_key);
-            out.put_u8(flag(self.relay_only, RELAY_ONLY) | flag(self.unnamed, UNNAMED));
+            out.put_u8(
+                flag(self.relay_only, RELAY_ONLY)
+                    | flag(self.unnamed, UNNAMED)
+                    | flag(self.redirected, REDIRECTED),
+            );
             out.put_u16(self.rtt_ms);
             self.name.put(out);
             put_addresses(out, &self.offered);
@@ -158,6 +166,7 @@ impl Join {
             path_key,
             relay_only: flags & RELAY_ONLY != 0,
             unnamed: flags & UNNAMED != 0,
+            redirected: flags & REDIRECTED != 0,
             rtt_ms: member.try_get_u16()?,
             name: Name::take(&mut member)?,
             offered: take_addresses(&mut member, MAX_OFFERED)?,

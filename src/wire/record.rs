@@ -6,8 +6,9 @@ use bytes::{Buf, BufMut};
 
 use super::address::{put_address, put_addresses, take_address, take_addresses};
 use super::join::RELAY_ONLY;
+use super::node::{put_nodes, take_nodes};
 use super::{
-    CloseCode, Echo, MAX_OFFERED, Malformed, Name, PublicKey, Seat, Settings, Slot, flag,
+    CloseCode, Echo, MAX_OFFERED, Malformed, Name, Node, PublicKey, Seat, Settings, Slot, flag,
     put_short, take_array, take_short, tlv,
 };
 
@@ -86,6 +87,8 @@ pub struct Welcome {
     pub settings: Settings,
     /// Who is at the centre of a star now.
     pub host: Option<MemberId>,
+    /// Other nodes of the cluster, in the order in which to try them if this one fails.
+    pub fallbacks: Vec<Node>,
 }
 
 /// One change.
@@ -126,6 +129,7 @@ impl Record {
                 welcome.room.put(out);
                 welcome.settings.put(out);
                 MemberId::put(welcome.host, out);
+                put_nodes(out, &welcome.fallbacks);
             }),
             Record::Member(profile) => tlv::put(out, MEMBER, |out| {
                 out.put_slice(&profile.seat.to_bytes());
@@ -161,6 +165,7 @@ impl Record {
                 room: Name::take(body)?,
                 settings: Settings::take(body)?,
                 host: MemberId::take(body)?,
+                fallbacks: if body.is_empty() { Vec::new() } else { take_nodes(body)? },
             }),
             MEMBER => Record::Member(Profile {
                 seat: Seat::take(body)?,

@@ -8,6 +8,7 @@ mod admin_actions;
 mod allocation;
 mod budget;
 mod client;
+mod cluster;
 mod codes;
 mod coming_back;
 mod deploy;
@@ -17,6 +18,8 @@ mod join;
 mod logs;
 mod metrics;
 mod operator;
+#[path = "../common/redis_server.rs"]
+mod redis_server;
 mod reliable;
 mod reload;
 mod rooms;

@@ -8,7 +8,7 @@ use pinhole::Client;
 use crate::site::*;
 use crate::support::*;
 
-fn assert_promtool_accepts(metrics: &str) {
+pub fn assert_promtool_accepts(metrics: &str) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, metrics).unwrap();
     let path =

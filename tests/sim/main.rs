@@ -6,6 +6,7 @@ mod bad_input;
 mod budget;
 mod changing_paths;
 mod chaos;
+mod cluster;
 mod codes;
 mod convergence;
 mod delivery;
@@ -15,6 +16,8 @@ mod limits;
 mod nats;
 mod operating;
 mod paths;
+#[path = "../common/redis_server.rs"]
+mod redis_server;
 mod reference;
 mod reliable;
 mod reliable_faults;

@@ -104,8 +104,8 @@ fn a_ban_removes_keeps_out_outlasts_a_restart_and_ends() {
     assert_eq!(
         world.operate(|server, now| (
             server.ban(now, network, None),
-            server.unban(network),
-            server.unban(network)
+            server.unban(now, network),
+            server.unban(now, network)
         )),
         (Some(1), true, false)
     );
@@ -209,7 +209,7 @@ fn members_told_to_resume_are_back_within_half_a_second_of_the_next_server() {
     for away in [0, 1000, 2500].map(ms) {
         let mut world = World::new(0);
         let members = world.settled([Nat::ServerOnly; 3]);
-        world.operate(|server, _| server.stop());
+        world.operate(|server, now| server.stop(now));
         world.run(ms(100));
         assert!(
             members

@@ -28,7 +28,7 @@ impl World {
     pub(super) fn restart(&mut self, input: &mut Input<'_>) {
         let [graceful, more_shards, ..] = input.flags();
         if graceful {
-            self.server.rendezvous.stop();
+            self.server.rendezvous.stop(self.now);
         }
         self.settle();
         self.note_endings();
@@ -76,7 +76,7 @@ impl World {
                 let times = [None, Some(Duration::from_secs(3)), Some(Duration::MAX)];
                 rendezvous.ban(now, input.address().ip().into(), input.one_of(&times));
             }
-            3 => _ = rendezvous.unban(input.address().ip().into()),
+            3 => _ = rendezvous.unban(now, input.address().ip().into()),
             4 => _ = rendezvous.inquire(now, room, input.flags()[0]),
             5 => {
                 let members = rendezvous.room(room).map(|view| view.members).unwrap_or_default();

@@ -27,7 +27,7 @@ impl Config {
 
 fn entry(setting: &Setting, settings: &Settings) -> anyhow::Result<String> {
     let Setting { key, help, .. } = setting;
-    let values = setting.get(settings).into_iter().map(|value| value.into_string().ok());
+    let values = setting.show(settings).into_iter().map(|value| value.into_string().ok());
     let values: Vec<_> = values
         .collect::<Option<_>>()
         .with_context(|| format!("{key} is not UTF-8, so TOML cannot hold it; rename the file"))?;

@@ -59,7 +59,11 @@ fn serve(flags: Flags, settings: Settings, log: Log) -> anyhow::Result<()> {
 
     // Apart, so that a file that is slow to read cannot hold up a stop.
     spawn("signals", &server, move |server| {
-        stops.forever().for_each(|_| server.read().iter().for_each(Server::interrupt))
+        // A second signal cuts a drain short.
+        let mut stop: fn(&Server) = Server::drain;
+        for _ in stops.forever() {
+            server.read().iter().for_each(std::mem::replace(&mut stop, Server::interrupt));
+        }
     })?;
     let mut reloader = Reloader { flags, log, settings, config };
     spawn("reload", &server, move |server| {

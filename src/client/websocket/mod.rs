@@ -3,16 +3,19 @@
 //! time, as UDP would.
 
 mod place;
+mod pool;
 
 use std::collections::VecDeque;
 use std::io::ErrorKind;
 use std::net::{SocketAddr, UdpSocket};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use mio::net::TcpStream;
 use mio::{Interest, Registry, Token};
 use place::Pipe;
 pub(super) use place::Place;
+pub(super) use pool::WebSockets;
 use tungstenite::handshake::MidHandshake;
 use tungstenite::http::StatusCode;
 use tungstenite::{ClientHandshake, HandshakeError, Message};
@@ -50,9 +53,9 @@ enum State {
     Open(Box<Socket>),
 }
 
-pub(super) struct WebSocket {
+struct WebSocket {
     place: Place,
-    registry: Registry,
+    registry: Arc<Registry>,
     token: Token,
     state: State,
     /// This host's end of the latest connection.
@@ -71,7 +74,7 @@ pub(super) struct WebSocket {
 
 impl WebSocket {
     /// Its connections are registered under `token`.
-    pub fn new(place: Place, registry: Registry, token: Token) -> WebSocket {
+    pub fn new(place: Place, registry: Arc<Registry>, token: Token) -> WebSocket {
         WebSocket {
             place,
             registry,
@@ -86,6 +89,15 @@ impl WebSocket {
             refusal: None,
             dropped: 0,
         }
+    }
+
+    /// Another, on the same registry.
+    pub fn to(&self, place: Place) -> WebSocket {
+        WebSocket::new(place, self.registry.clone(), self.token)
+    }
+
+    pub fn is_idle(&self, now: Instant) -> bool {
+        now >= self.used_at + IDLE
     }
 
     /// Why the server turns the connection away, or why a URL that the user has named does not work.
@@ -132,7 +144,7 @@ impl WebSocket {
         let passed =
             |since: Option<Instant>, duration| since.is_none_or(|since| now >= since + duration);
         match state {
-            _ if now >= self.used_at + IDLE => Ok(State::Closed),
+            _ if self.is_idle(now) => Ok(State::Closed),
             State::Closed if !self.queue.is_empty() && passed(self.attempted_at, RECONNECT) => {
                 (self.attempted_at, self.unanswered_since) = (Some(now), Some(now));
                 self.connect()

@@ -32,7 +32,7 @@ impl Duel {
             now,
             ends: Ends { own: party(1), theirs: party(2), rtt: RTT, relayed_rtt: RTT },
             victim: Channels::new(now, [0; 32]),
-            out: Output::new(([192, 0, 2, 1], 1).into()),
+            out: Output::default(),
             hostile: Quic::new(now, Side::Server, RTT, [1; 32]),
             longest_body: 0,
         }

@@ -6,23 +6,16 @@ use std::time::{Duration, Instant};
 use super::Member;
 use crate::drops::{Dropped, screen};
 use crate::peer::candidates::Whereabouts;
-use crate::peer::dial::{Answer, Dial};
-use crate::peer::reporter::Reporter;
 use crate::peer::watch::Arrival;
 use crate::peer::way::Way;
 use crate::peer::{Error, Event, LeaveReason, Ticket};
 use crate::wire::{
-    Claim, CloseCode, Frame, Header, Kind, LinkId, MAX_DATAGRAM, Record, Status, Welcome,
+    Claim, CloseCode, Frame, Header, Kind, LinkId, MAX_DATAGRAM, Node, Record, Status, Welcome,
     canonical, frames, millis, records,
 };
 
 /// The others are told of a new round-trip time to the server when it is off by a quarter and this.
 const RTT_NEWS_MS: u16 = 10;
-
-/// Asking for a place in a named star makes the server check on its holder, and one that has crashed
-/// is gone within 4 s.
-const ASK_AGAIN_AFTER: Duration = Duration::from_secs(1);
-const MAX_REFUSALS: u8 = 5;
 
 impl Member {
     /// Handles a datagram from the member's UDP socket, decrypting it in place. Anything at all may
@@ -31,7 +24,7 @@ impl Member {
         self.handle(now, Way::Udp(canonical(from)), datagram);
     }
 
-    /// Handles a binary message from the WebSocket to the server, in the same way.
+    /// Handles a binary message from a WebSocket to the server or to any of its nodes, in the same way.
     pub fn handle_websocket(&mut self, now: Instant, message: &mut [u8]) {
         self.handle(now, Way::Stream, message);
     }
@@ -45,7 +38,6 @@ impl Member {
                 self.roster.handle_direct(now, from, datagram, &mut self.out)
             }
             (Ok(Kind::Link), _) => self.handle_link(now, by, datagram),
-            (Ok(_), _) if !self.ways.contains(by) => Err(Dropped::Unexpected),
             (Ok(Kind::Reset), _) => self.handle_reset(now, by, datagram),
             (Ok(_), _) => self.handle_handshake(now, by, datagram),
             // A refusal of this version comes in the server's own.
@@ -61,49 +53,6 @@ impl Member {
         self.spread_news();
     }
 
-    fn handle_handshake(&mut self, now: Instant, by: Way, datagram: &[u8]) -> Result<(), Dropped> {
-        let dial = self.dial.as_mut().ok_or(Dropped::Unexpected)?;
-        match dial.handle(now, by, datagram, &mut self.join, &self.trusted)? {
-            Answer::Progress => dial.advance(now, &self.ways, &mut self.out),
-            Answer::Versions { .. } if self.link.is_some() => return Err(Dropped::Unexpected),
-            Answer::Versions { lowest, highest } => {
-                self.close(Some(Error::Version { lowest, highest }))
-            }
-            Answer::Busy(CloseCode::ADDRESS_LIMIT) if self.link.is_none() => {
-                self.close(Some(Error::AddressLimit))
-            }
-            Answer::Busy(_) => self.put_off = Some(Error::ServerFull),
-            Answer::Stranger(key) => match &self.link {
-                None => self.close(Some(Error::WrongServer(key))),
-                Some(link) if link.watch.is_lost() => self.close(Some(Error::TicketRefused)),
-                // The real server may yet answer, so this may be an impostor who forged a reset.
-                Some(_) => self.dial = None,
-            },
-        }
-        Ok(())
-    }
-
-    /// Anyone who has seen the link's id can send a reset, so the link stays in use until the new
-    /// handshake has replaced it.
-    fn handle_reset(&mut self, now: Instant, by: Way, datagram: &[u8]) -> Result<(), Dropped> {
-        if !self.link.as_ref().is_some_and(|link| datagram.starts_with(&link.id.reset())) {
-            return Err(Dropped::UnknownId);
-        }
-        if self.is_departing() {
-            self.close(None);
-        } else {
-            self.dial_again(now, by);
-        }
-        Ok(())
-    }
-
-    fn dial_again(&mut self, now: Instant, by: Way) {
-        if self.dial.is_none() {
-            let dial = Dial::new(now, &self.identity, Some(by), &mut self.random);
-            self.dial.insert(Box::new(dial)).advance(now, &self.ways, &mut self.out);
-        }
-    }
-
     fn handle_link(&mut self, now: Instant, by: Way, datagram: &mut [u8]) -> Result<(), Dropped> {
         let (header, full_size) = (Header::decode(datagram)?, datagram.len() == MAX_DATAGRAM);
         let opened = match self.link.as_mut().filter(|link| link.id.0 == header.id) {
@@ -117,14 +66,14 @@ impl Member {
                     .ok_or(Dropped::UnknownId)?;
                 let opened = pending.opener.open(header, datagram)?;
                 pending.id = LinkId(header.id);
-                let dial = self.dial.take().expect("it has the pending link");
+                let dial = self.dial.take().expect("it is under way");
                 self.trusted = Vec::from_iter(dial.server);
-                self.link = dial.into_link();
-                self.roster.forget_seats();
-                // The join request may be older than what this member has learnt since.
-                let outdated = self.reporter.is_pending();
-                self.reporter = Reporter::new(now);
-                self.roster.hearing_changed |= outdated;
+                let link = dial.into_link().expect("it has the pending link");
+                if link.id == LinkId::NONE {
+                    let mut frames = frames(opened.frames);
+                    return frames.try_for_each(|frame| self.handle_refusal(now, &link, frame?));
+                }
+                self.adopt(now, link);
                 opened
             }
         };
@@ -142,14 +91,17 @@ impl Member {
             self.handle_frame(now, frame)?;
         }
         let Some(link) = &mut self.link else { return Ok(()) };
-        if (by == link.watch.way || self.ways.contains(by))
-            && link.watch.heard(now, by, arrival)
-            && let Some(number) = challenge
-        {
+        if !link.ways.contains(by) || !link.watch.heard(now, by, arrival) {
+            return Ok(());
+        }
+        if let Some(number) = challenge {
             link.send(now, &[Frame::Response(number)], &mut self.out);
             link.watch.doubt_size();
             // A report from the new address is what tells the others of it.
             self.reporter.state_changed();
+        }
+        if arrival.answer {
+            self.link_works();
         }
         Ok(())
     }
@@ -184,35 +136,17 @@ impl Member {
                 let status = Status { loss: link.opener.loss(), paths: self.roster.statuses() };
                 link.send(now, &[Frame::Status(&status.encode())], &mut self.out);
             }
-            Frame::Close { .. } | Frame::Resume if departing => self.close(None),
-            Frame::Resume => {
-                link.watch.lose(now);
-                let way = link.watch.way;
-                self.dial_again(now, way);
+            Frame::Close { .. } | Frame::Resume([]) if departing => self.close(None),
+            Frame::Resume([]) | Frame::Close { code: CloseCode::MOVED, .. } => {
+                self.server_has_gone(now)
             }
-            Frame::Close { code: code @ (CloseCode::HOST_TAKEN | CloseCode::NAME_TAKEN), text }
-                if self.may_ask_again() =>
-            {
-                (self.link, self.put_off, self.refusals) =
-                    (None, Some(Error::from_close(code, text)), self.refusals + 1);
-                self.dial = Some(Box::new(Dial::new(
-                    now + ASK_AGAIN_AFTER,
-                    &self.identity,
-                    None,
-                    &mut self.random,
-                )));
-            }
+            Frame::Resume(_) if departing => {}
+            Frame::Resume(node) => self.room_is_moving(now, &Node::decode(node)?),
             Frame::Close { code, text } => self.close(Some(Error::from_close(code, text))),
             Frame::Challenge(_) | Frame::Padding(_) => {}
             _ => self.out.drops.count(Dropped::Unexpected),
         }
         Ok(())
-    }
-
-    fn may_ask_again(&self) -> bool {
-        let is_named_star =
-            self.join.role.is_some() && self.join.room.as_ref().is_some_and(|room| !room.is_code());
-        is_named_star && self.join_by.is_some() && self.refusals < MAX_REFUSALS
     }
 
     fn apply(&mut self, now: Instant, update: &[u8]) -> Result<(), Dropped> {
@@ -242,6 +176,7 @@ impl Member {
         let Welcome {
             id, observed, relay_only, grace_ms, ticket, name, room, settings, host, ..
         } = welcome;
+        self.itinerary.fallbacks = welcome.fallbacks;
         // From here on the ticket stands for the token, and leads to this room or none.
         (self.join.name, self.join.unnamed, self.join.token) = (name.clone(), false, None);
         (self.join.room, self.join.create) = (Some(room.clone()), None);

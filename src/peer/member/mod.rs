@@ -1,5 +1,6 @@
 //! The member itself: joining, and its timers.
 
+mod dialling;
 mod inbound;
 mod leaving;
 mod outbound;
@@ -10,7 +11,8 @@ use std::time::{Duration, Instant};
 
 use self::leaving::Leaving;
 use super::candidates::{Whereabouts, offers};
-use super::dial::Dial;
+use super::dial::{Dial, Knock};
+use super::itinerary::Itinerary;
 use super::link::Link;
 use super::options::Wanted;
 use super::output::Output;
@@ -33,7 +35,7 @@ use crate::wire::{
 /// [`deadline`](Self::deadline). After any call, drain [`poll_transmit`](Self::poll_transmit) and
 /// [`poll_event`](Self::poll_event). `examples/four_players.rs` shows the loop.
 pub struct Member {
-    ways: Ways,
+    itinerary: Itinerary,
     identity: KeyPair,
     /// The pinned keys, and from the first link on only the key of its server.
     trusted: Vec<ServerKey>,
@@ -48,6 +50,8 @@ pub struct Member {
     join_by: Option<Instant>,
     /// A handshake under way: the first, or one that is to replace the link.
     dial: Option<Box<Dial>>,
+    /// That handshake is only for want of an answer on the link.
+    is_falling_back: bool,
     link: Option<Box<Link>>,
     /// What the game was last told of the link; `None` if that the server is lost.
     told: Option<Transport>,
@@ -106,6 +110,7 @@ impl Member {
             ticket.filter(|ticket| ticket.len() + token.map_or(0, <[u8]>::len) <= MAX_CREDENTIALS);
         let join = Join {
             unnamed: options.name.is_none(),
+            redirected: false,
             token: token.map(Box::from),
             room: options.room_name()?,
             create: matches!(options.room, Wanted::Created)
@@ -133,7 +138,14 @@ impl Member {
         let mut member = Member {
             join,
             join_by: Some(now + options.join_timeout),
-            dial: Some(Box::new(Dial::new(now, &identity, None, &mut random))),
+            dial: Some(Box::new(Dial::new(
+                now,
+                &identity,
+                ways.clone(),
+                Knock::Everywhere,
+                &mut random,
+            ))),
+            is_falling_back: false,
             identity,
             trusted: options.server_keys.clone(),
             put_off: None,
@@ -148,8 +160,8 @@ impl Member {
             leaving: None,
             closed: false,
             random,
-            out: Output::new(ways.first_address()),
-            ways,
+            out: Output::default(),
+            itinerary: Itinerary::new(ways),
         };
         member.advance(now);
         Ok(member)
@@ -217,7 +229,7 @@ impl Member {
         let deadlines = [
             self.join_by,
             self.dial.as_ref().map(|dial| dial.deadline()),
-            self.link.as_ref().map(|link| link.watch.deadline(&self.ways)),
+            self.link.as_ref().map(|link| link.deadline()),
             self.roster.deadline(),
             self.report_deadline(),
             self.roster.post.channels.deadline(),
@@ -232,19 +244,12 @@ impl Member {
     pub fn advance(&mut self, now: Instant) {
         self.advance_leaving(now);
         if self.join_by.is_some_and(|join_by| join_by <= now) {
-            let silence = Error::NoAnswer(self.ways.first_address());
+            let silence = Error::NoAnswer(self.itinerary.home.first_address());
             let error = self.put_off.take().unwrap_or(silence);
             self.close(Some(error));
         }
         if self.closed {
             return;
-        }
-        // With a link, its pings will earn another reset if another handshake is needed.
-        if self.dial.take_if(|dial| dial.is_stuck(now)).is_some() && self.link.is_none() {
-            self.dial = Some(Box::new(Dial::new(now, &self.identity, None, &mut self.random)));
-        }
-        if let Some(dial) = &mut self.dial {
-            dial.advance(now, &self.ways, &mut self.out);
         }
         // Sending comes first, since it can make a probe due.
         self.roster.post.advance(now, &mut self.out);
@@ -253,6 +258,7 @@ impl Member {
         self.spread_news();
         self.send_orders(now);
         self.advance_link(now);
+        self.advance_dial(now);
         self.spread_news();
     }
 
@@ -269,7 +275,7 @@ impl Member {
             };
             link.upload(now, Frame::Report(&report.encode()), &mut self.out);
         }
-        link.advance(now, &self.ways, &mut self.out);
+        link.advance(now, &mut self.out);
     }
 
     /// The next datagram to send.

@@ -16,7 +16,7 @@ pub(super) struct Control<'a> {
     status: Option<&'a [u8]>,
     ack: Option<(u32, SlotSet)>,
     order: Option<Order>,
-    left: bool,
+    gone: Option<CloseCode>,
 }
 
 impl<'a> Control<'a> {
@@ -28,7 +28,8 @@ impl<'a> Control<'a> {
             Frame::Status(body) => self.status = Some(body),
             Frame::UpdateAck { number, parts } => self.ack = Some((number, parts)),
             Frame::Order(order) => self.order = Some(order),
-            Frame::Close { .. } => self.left = true,
+            Frame::Close { code: CloseCode::MOVED, .. } => self.gone = Some(CloseCode::MOVED),
+            Frame::Close { .. } => self.gone = Some(CloseCode::LEFT),
             Frame::Padding(_) => return,
             _ => return drops.count(Dropped::Unexpected),
         }
@@ -84,8 +85,8 @@ impl Shard {
         if let Some(order) = control.order {
             self.notify(id, Notice::Order(order));
         }
-        if control.left {
-            self.notify(id, Notice::Gone(CloseCode::LEFT));
+        if let Some(code) = control.gone {
+            self.notify(id, Notice::Gone(code));
         }
         match control.ping {
             _ if !proven => self.challenge(place, from, len),

@@ -20,12 +20,11 @@ impl Charter {
         case: &Case<'_>,
         room: Option<&Room>,
         destination: Destination,
-        in_grace: bool,
     ) -> Result<Charter, Refusal> {
         let Case { join, .. } = case;
         let recovered = case.returning.filter(|place| match destination {
             Destination::Existing(_) => {
-                in_grace && room.is_some_and(|room| place.settings.number > room.recovered)
+                case.in_grace && room.is_some_and(|room| place.settings.number > room.recovered)
             }
             _ => true,
         });

@@ -2,6 +2,7 @@
 
 use super::{Judge, Refusal};
 use crate::crypto::{Bearer, Dates, Pass, Place};
+use crate::handoff::Endpoint;
 use crate::wire::{CloseCode, Join, Name, PublicKey};
 
 pub(super) struct Case<'a> {
@@ -14,9 +15,11 @@ pub(super) struct Case<'a> {
     /// `None` on an open server.
     pub pass: Result<Option<Pass>, Refusal>,
     pub place: Option<Place>,
-    /// The same, if it is from before a restart and still counts. Of a member that this run has
+    /// The same, if it is from before a restart or a move and still counts. Of a member that this run has
     /// seated, the server knows that absence means leaving.
     pub returning: Option<Place>,
+    /// The members of the ticket's room are still expected back.
+    pub in_grace: bool,
 }
 
 impl Case<'_> {
@@ -34,7 +37,11 @@ impl Judge<'_> {
         &self,
         join: &'a Join,
         identity: &'a PublicKey,
+        from: &Endpoint,
     ) -> Result<Case<'a>, CloseCode> {
+        if self.blocklist.is_banned(from.remote.ip()) {
+            return Err(CloseCode::BANNED);
+        }
         let pass = self.pass(join);
         let name = pass.iter().flatten().next().map_or(&join.name, |pass| &pass.name).clone();
         let live = join.claim.as_ref().is_some_and(|claim| claim.live);
@@ -50,9 +57,20 @@ impl Judge<'_> {
         if live && place.is_none() {
             return Err(CloseCode::BAD_TICKET);
         }
+        let in_grace = place.is_some_and(|place| self.is_expected(join, place, live));
         let returning =
-            place.filter(|&place| !self.tickets.is_of_this_run(place) && (live || self.in_grace()));
-        Ok(Case { join, identity, name, live, pass, place, returning })
+            place.filter(|&place| !self.tickets.is_of_this_run(place) && (live || in_grace));
+        Ok(Case { join, identity, name, live, pass, place, returning, in_grace })
+    }
+
+    /// On a lone server all are expected just after the start. In a cluster a room can come at any time.
+    fn is_expected(&self, join: &Join, place: Place, live: bool) -> bool {
+        if let Some(index) = self.rooms.with_id(place.room_id) {
+            return self.now < self.rooms[index].grace_ends;
+        }
+        let named = join.room.as_ref().and_then(|name| self.rooms.named(name.as_str()));
+        let awaited = named.map_or(self.earlier_room, |index| self.rooms[index].awaits);
+        self.has_just_started() || self.in_cluster && live || awaited == Some(place.room_id)
     }
 
     fn pass(&self, join: &Join) -> Result<Option<Pass>, Refusal> {

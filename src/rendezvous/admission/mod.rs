@@ -15,6 +15,7 @@ pub(super) use seats::Obstacle;
 
 use super::Rules;
 use super::blocklist::Blocklist;
+use super::cluster::Purpose;
 use super::directory::Directory;
 use super::quotas::Quotas;
 use super::tickets::Tickets;
@@ -69,6 +70,8 @@ pub(super) struct Terms {
     pub seniority: u64,
     /// Of the newest token that it is known to have joined with, which a removal must void.
     pub token: Option<Dates>,
+    /// The expiry of its ticket, if that is honoured.
+    pub ticket_expires: Option<u64>,
 }
 
 pub(super) struct Judge<'a> {
@@ -82,25 +85,44 @@ pub(super) struct Judge<'a> {
     pub blocklist: &'a Blocklist,
     pub meter: &'a Meter,
     pub members: usize,
+    pub in_cluster: bool,
+    /// The id of the room that last had this name, if the directory has just said.
+    pub earlier_room: Option<u64>,
 }
 
 impl Judge<'_> {
+    /// What the applicant may do if no node has its room. The directory is not troubled for those
+    /// whom every node would refuse.
+    pub fn purpose(
+        &self,
+        join: &Join,
+        identity: &PublicKey,
+        from: &Endpoint,
+    ) -> Result<Purpose, Refusal> {
+        let Case { pass, place, .. } = self.examine(join, identity, from)?;
+        if place.is_some() {
+            return Ok(Purpose::Open);
+        }
+        pass.map(|_| match &join.room {
+            _ if join.create.is_some() => Purpose::Create,
+            Some(name) if name.is_code() => Purpose::Find,
+            _ => Purpose::Open,
+        })
+    }
+
     pub fn terms(
         &self,
         join: &Join,
         identity: &PublicKey,
         from: &Endpoint,
     ) -> Result<Terms, Refusal> {
-        if self.blocklist.is_banned(from.remote.ip()) {
-            return Err(CloseCode::BANNED.into());
-        }
-        let mut case = self.examine(join, identity)?;
+        let mut case = self.examine(join, identity, from)?;
         let found = self.destination(&case);
         // A ticket for another room counts for no more than its member's id.
-        let id = case
+        let honoured = case
             .place
             .filter(|_| case.returning.is_some() || found.as_ref().is_ok_and(|&(_, own)| own));
-        let id = id.map(|place| place.member);
+        let (id, ticket_expires) = honoured.map(|place| (place.member, place.expires)).unzip();
         case.returning =
             case.returning.filter(|_| found.as_ref().is_ok_and(|&(_, is_its_room)| is_its_room));
         let room = match found {
@@ -121,19 +143,28 @@ impl Judge<'_> {
             return Err(refusal.clone());
         }
         let (destination, _) = found?;
-        let seniority = case.returning.filter(|_| self.in_grace()).map_or(0, |place| place.expires);
-        let charter = Charter::draw_up(&case, room, destination, self.in_grace())?;
+        let seniority = case.returning.filter(|_| case.in_grace).map_or(0, |place| place.expires);
+        let charter = Charter::draw_up(&case, room, destination)?;
         let obstacle = self.obstacle(&case, room, &charter, seniority)?;
         let earlier = [case.place.and_then(|place| place.token), seated.and_then(|own| own.token)];
         let tokens = case.token().into_iter().chain(earlier.into_iter().flatten());
         let token = tokens.reduce(|kept, next| if next.is_newer_than(kept) { next } else { kept });
-        let terms = Terms { name: case.name, destination, charter, obstacle, id, seniority, token };
+        let terms = Terms {
+            name: case.name,
+            destination,
+            charter,
+            obstacle,
+            id,
+            seniority,
+            token,
+            ticket_expires,
+        };
         self.check_quotas(&terms, from)?;
         Ok(terms)
     }
 
-    fn in_grace(&self) -> bool {
-        !self.tickets.grace(self.now).is_zero()
+    fn has_just_started(&self) -> bool {
+        self.now < self.tickets.grace_ends
     }
 
     /// Also says whether the room is that of the applicant's ticket.
@@ -146,7 +177,9 @@ impl Judge<'_> {
         match (case.returning, named) {
             (Some(place), None) => Ok((Destination::Restored(place.room_id, None), true)),
             (Some(place), Some(index)) if case.live => {
-                let opened = self.in_grace() && !self.rooms[index].restored;
+                let room = &self.rooms[index];
+                let opened =
+                    self.has_just_started() && !room.restored || room.awaits == Some(place.room_id);
                 Ok((Destination::Restored(place.room_id, opened.then_some(index)), true))
             }
             _ if case.live => Err(CloseCode::TIMED_OUT),

@@ -1,8 +1,12 @@
 //! All of a server's rooms, and when each member is sent what. `seating` lets members in and out,
-//! `owners` runs a room as its owner says, and `operator` shows and steers it all.
+//! `owners` runs a room as its owner says, and `operator` shows and steers it all. In a cluster,
+//! `node` talks to the directory, `referral` sends applicants on, and `moving` sends rooms away.
 
+mod moving;
+mod node;
 mod operator;
 mod owners;
+mod referral;
 mod seating;
 
 use std::cmp::Reverse;
@@ -11,8 +15,10 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
+use self::moving::Moves;
 use super::blocklist::Blocklist;
 use super::clock::Clock;
+use super::cluster::{Cluster, Request};
 use super::directory::Directory;
 use super::gate::{Gate, Step};
 use super::inquiry::Inquiry;
@@ -27,7 +33,7 @@ use crate::limits::Limits;
 use crate::meter::Meter;
 use crate::wire::{CloseCode, Frame, LinkId, Name, Slot};
 
-/// Idle addresses are forgotten every this many ticks, since that looks at all of them.
+/// Idle addresses and moved rooms are forgotten every this many ticks, since that looks at all.
 const SWEEP_TICKS: usize = 10;
 
 /// Whom the server lets in. A join against the rules is refused with the reason.
@@ -51,9 +57,17 @@ pub enum Output {
     Event(RoomEvent),
     /// Store [`Rendezvous::blocks`] anew.
     BlocksChanged,
+    /// Put this to the cluster's directory, and give the outcome to
+    /// [`Rendezvous::conclude_exchange`].
+    Exchange(Box<Request>),
+    /// The drain is over, and the server should stop.
+    Drained {
+        /// Those who have not been moved.
+        members_left: usize,
+    },
 }
 
-/// A member has come or gone, from or at this address.
+/// A member has come or gone, from or at this address, or a room is going.
 #[derive(Debug)]
 #[allow(missing_docs, reason = "each field is described with its variant")]
 pub enum RoomEvent {
@@ -65,6 +79,8 @@ pub enum RoomEvent {
     Left { room: Name, member: Name, address: SocketAddr, code: CloseCode },
     /// A join has been refused. Of a flood of these, only some are told.
     Refused { address: SocketAddr, code: CloseCode, text: String },
+    /// The room is being sent to another node, by a drain unless that node has a later claim.
+    Moving { room: Name, to: SocketAddr, is_lost: bool },
 }
 
 /// Handshakes and notices go in; datagrams, shard commands and the next deadline come out.
@@ -86,6 +102,10 @@ pub struct Rendezvous {
     gate: Gate,
     tickets: Tickets,
     rooms: Directory,
+    cluster: Option<Box<Cluster>>,
+    moves: Moves,
+    /// Rooms whose fallbacks may be out of date. Some may have ended.
+    stale_fallbacks: Vec<RoomIndex>,
     links: hashbrown::HashMap<LinkId, (RoomIndex, Slot)>,
     /// Rooms in which some member may have an update ready.
     touched: BTreeSet<RoomIndex>,
@@ -110,7 +130,7 @@ impl Rendezvous {
             rules,
             meter,
             clock: Clock::new(clocks),
-            quotas: Quotas::new(clocks.0),
+            quotas: Quotas::default(),
             blocklist: Blocklist::default(),
             awaiting_owner: BTreeSet::new(),
             inquiries: BTreeMap::new(),
@@ -121,6 +141,9 @@ impl Rendezvous {
             gate: Gate::new(clocks.0, key, random.fork()),
             random,
             rooms: Directory::new(shards),
+            cluster: None,
+            moves: Moves::default(),
+            stale_fallbacks: Vec::new(),
             links: hashbrown::HashMap::new(),
             touched: BTreeSet::new(),
             resends: BinaryHeap::new(),
@@ -140,11 +163,11 @@ impl Rendezvous {
         if self.stopping {
             return self.gate.drops.count(Dropped::Unexpected);
         }
-        let allow =
-            |crowded| self.quotas.start_handshake(now, from.origin(), &self.rules.limits, crowded);
+        let (uptime, limits) = (self.clock.uptime(now), &self.rules.limits);
+        let allow = |crowded| self.quotas.start_handshake(uptime, from.origin(), limits, crowded);
         match self.gate.receive(now, from.remote, datagram, allow) {
             Ok(Step::Answer(answer)) => self.transmit(from, answer),
-            Ok(Step::Apply(applicant)) => self.apply(now, from, *applicant),
+            Ok(Step::Apply(applicant)) => self.apply(now, from, *applicant, None),
             Ok(Step::Nothing) => {}
             Err(reason) => self.gate.drops.count(reason),
         }
@@ -155,7 +178,7 @@ impl Rendezvous {
         // The link may have been removed while the notice was queued.
         let Some(&(index, slot)) = self.links.get(&link) else { return };
         let room = &mut self.rooms[index];
-        let inquiry = self.inquiries.get_mut(&room.id);
+        let room_id = room.id;
         let member = room.member_mut(slot).expect("a link has a member");
         self.touched.insert(index);
         let observed = match &notice {
@@ -180,12 +203,17 @@ impl Rendezvous {
             }
             Notice::UpdateAck { number, parts } => member.feed.acknowledge(number, parts),
             Notice::Gauges(gauges) => {
-                _ = inquiry.map(|inquiry| inquiry.gauges.insert(link, gauges))
+                _ = self.inquiries.get_mut(&room_id).map(|it| it.gauges.insert(link, gauges))
             }
             Notice::Status(status) => {
-                _ = inquiry.map(|inquiry| inquiry.statuses.insert(link, *status))
+                _ = self.inquiries.get_mut(&room_id).map(|it| it.statuses.insert(link, *status))
             }
             Notice::Order(order) => self.obey(now, index, slot, order),
+            Notice::Gone(CloseCode::MOVED) => {
+                if !std::mem::replace(&mut member.has_moved, true) {
+                    self.member_has_moved(now, index);
+                }
+            }
             Notice::Gone(code) => self.dismiss(now, index, slot, code),
         }
     }
@@ -196,6 +224,8 @@ impl Rendezvous {
         if self.next_tick <= now {
             self.tick(now);
         }
+        self.advance_moves(now);
+        self.advance_cluster(now);
         while let Some(room) = self.touched.pop_first() {
             for slot in self.rooms[room].slots() {
                 if let Some(route) = self.rooms[room].start_update(now, slot, &self.tickets) {
@@ -221,10 +251,12 @@ impl Rendezvous {
         self.inquiries.retain(|_, inquiry| !inquiry.is_stale(now));
         self.blocklist.expire(self.tickets.time(now), self.clock.wall(now));
         if self.ticks.is_multiple_of(SWEEP_TICKS) {
-            self.quotas.sweep(now);
+            self.quotas.sweep(self.clock.uptime(now));
+            self.tickets.sweep(now);
         }
         for room in self.rooms.every(self.ticks % RENEWAL_TICKS, RENEWAL_TICKS) {
             self.rooms[room].renew_tickets();
+            self.renew_claim(&self.rooms[room].name.clone());
             self.touched.insert(room);
         }
         self.outputs
@@ -255,7 +287,12 @@ impl Rendezvous {
 
     /// When [`advance`](Self::advance) is next due if no input comes.
     pub fn deadline(&self) -> Instant {
-        self.resends.peek().map_or(self.next_tick, |&Reverse((due, _))| due.min(self.next_tick))
+        let resend = self.resends.peek().map(|&Reverse((due, _))| due);
+        let cluster = self.cluster.as_ref().and_then(|cluster| cluster.deadline());
+        [resend, cluster, self.moves.deadline()]
+            .into_iter()
+            .flatten()
+            .fold(self.next_tick, Ord::min)
     }
 
     /// The next thing to do. Commands must reach each shard in this order, and none may be lost.

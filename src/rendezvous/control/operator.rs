@@ -6,11 +6,11 @@ use ipnet::IpNet;
 
 use super::{Output, Rendezvous, Rules};
 use crate::handoff::{Command, RoomIndex};
-use crate::rendezvous::blocklist::Block;
+use crate::rendezvous::blocklist::{Added, Block};
 use crate::rendezvous::inquiry::Inquiry;
 use crate::rendezvous::room::{Member, Room};
 use crate::rendezvous::view::{Census, RoomSummary, RoomView};
-use crate::wire::{CloseCode, Frame, LinkId, Slot};
+use crate::wire::{CloseCode, Frame, LinkId, Name, Slot};
 
 impl Rendezvous {
     /// Every room, sorted by name.
@@ -72,21 +72,27 @@ impl Rendezvous {
 
     /// Removes a member, voids its tickets and its token, and says whether there was one.
     pub fn remove_member(&mut self, now: Instant, room: &str, name: &str) -> bool {
-        let named = self.seats(
-            |found| found.name.as_str() == room,
-            |member| member.profile.name.as_str() == name,
-        );
+        let named = self.seats_in(room, |member| member.profile.name.as_str() == name);
         self.expel(now, &named, CloseCode::REMOVED) > 0
     }
 
     /// Likewise for everyone in a room. Others may open a new room of its name.
     pub fn close_room(&mut self, now: Instant, room: &str) -> bool {
-        let everyone = self.seats(|found| found.name.as_str() == room, |_| true);
+        let everyone = self.seats_in(room, |_| true);
         if !everyone.is_empty() {
             let until = self.tickets.void_all_so_far(now);
             self.block(Block::Closure { room: room.into(), until });
         }
         self.expel(now, &everyone, CloseCode::ROOM_CLOSED) > 0
+    }
+
+    /// Has the node that holds the room remove this member, or close the room.
+    pub fn order_expulsion(&mut self, now: Instant, room: &Name, member: Option<&Name>) {
+        let (room, until) = (room.as_str().into(), self.tickets.void_all_so_far(now));
+        self.block(match member.map(|member| member.as_str().into()) {
+            Some(member) => Block::Removal { room, member, until, token: None },
+            None => Block::Closure { room, until },
+        });
     }
 
     /// Keeps a network out, for a time or for good, and removes its members. Gives how many, or
@@ -99,16 +105,16 @@ impl Rendezvous {
     ) -> Option<usize> {
         let millis = |duration: Duration| u64::try_from(duration.as_millis()).unwrap_or(u64::MAX);
         let until = duration.map(|duration| self.clock.wall(now).saturating_add(millis(duration)));
-        self.block(Block::Ban { network: network.trunc(), until }).then(|| {
-            let banned = self.seats(|_| true, |member| network.contains(&member.observed.ip()));
-            self.expel(now, &banned, CloseCode::BANNED)
-        })
+        let network = network.trunc();
+        let at = self.blocklist.next_word_on(&network, self.clock.wall(now));
+        self.block(Block::Ban { network, until, at }).then(|| self.expel_networks(now, &[network]))
     }
 
     /// Lifts the ban of exactly this network, and says whether there was one.
-    pub fn unban(&mut self, network: IpNet) -> bool {
-        self.outputs.push_back(Output::BlocksChanged);
-        self.blocklist.unban(network.trunc())
+    pub fn unban(&mut self, now: Instant, network: IpNet) -> bool {
+        let network = network.trunc();
+        let at = self.blocklist.next_word_on(&network, self.clock.wall(now));
+        self.blocklist.has_ban(&network) && self.block(Block::Lifting { network, at })
     }
 
     /// All that must be stored, to be given to [`restore_blocks`](Self::restore_blocks) at the next
@@ -119,25 +125,40 @@ impl Rendezvous {
 
     /// Takes in what an earlier run has stored.
     pub fn restore_blocks(&mut self, now: Instant, blocks: impl IntoIterator<Item = Block>) {
-        blocks.into_iter().for_each(|block| _ = self.blocklist.add(block));
+        blocks.into_iter().for_each(|block| _ = self.take_in(block));
         self.blocklist.expire(self.tickets.time(now), self.clock.wall(now));
     }
 
     /// Takes no more handshakes, and tells every member to resume with the next server.
-    pub fn stop(&mut self) {
+    pub fn stop(&mut self, now: Instant) {
         self.stopping = true;
         let links: Vec<LinkId> =
             self.rooms.rooms().flat_map(Room::members).map(|member| member.link).collect();
-        links.into_iter().for_each(|link| self.send(link, Frame::Resume));
+        links.into_iter().for_each(|link| self.send(link, Frame::Resume(&[])));
+        let load = self.load();
+        let farewell = self.cluster.as_mut().map(|cluster| cluster.farewell(now, load));
+        self.outputs.extend(farewell.map(|request| Output::Exchange(Box::new(request))));
     }
 
-    fn seats(
+    pub(super) fn seats_in(
         &self,
-        in_room: impl Fn(&Room) -> bool,
+        room: &str,
         is_meant: impl Fn(&Member) -> bool,
     ) -> Vec<(RoomIndex, Slot)> {
-        let members = self.rooms.rooms().filter(|room| in_room(room)).flat_map(Room::members);
+        let members = self.rooms.all_named(room).flat_map(|index| self.rooms[index].members());
         members.filter(|member| is_meant(member)).map(|member| self.links[&member.link]).collect()
+    }
+
+    /// Removes the members who are in these networks, and gives how many they were.
+    pub(super) fn expel_networks(&mut self, now: Instant, networks: &[IpNet]) -> usize {
+        if networks.is_empty() {
+            return 0;
+        }
+        let is_banned =
+            |member: &&Member| networks.iter().any(|it| it.contains(&member.observed.ip()));
+        let banned = self.rooms.rooms().flat_map(Room::members).filter(is_banned);
+        let seats: Vec<_> = banned.map(|member| self.links[&member.link]).collect();
+        self.expel(now, &seats, CloseCode::BANNED)
     }
 
     /// Gives how many they were.
@@ -147,6 +168,9 @@ impl Rendezvous {
         seats: &[(RoomIndex, Slot)],
         code: CloseCode,
     ) -> usize {
+        if seats.is_empty() {
+            return 0;
+        }
         let until = self.tickets.void_all_so_far(now);
         for &(index, slot) in seats {
             let room = &self.rooms[index];
@@ -162,8 +186,21 @@ impl Rendezvous {
         seats.len()
     }
 
+    /// Makes a block, and says whether there was room for it.
     fn block(&mut self, block: Block) -> bool {
-        self.outputs.push_back(Output::BlocksChanged);
+        let has_room = self.take_in(block.clone()) != Added::NoRoom;
+        if has_room {
+            self.outputs.push_back(Output::BlocksChanged);
+            self.cluster.iter_mut().for_each(|cluster| cluster.share(block.clone()));
+        }
+        has_room
+    }
+
+    /// Whichever clock has made the block, it must not void tickets that are made after it.
+    pub(super) fn take_in(&mut self, block: Block) -> Added {
+        if let Block::Removal { until, .. } | Block::Closure { until, .. } = block {
+            self.tickets.outlast(until);
+        }
         self.blocklist.add(block)
     }
 }

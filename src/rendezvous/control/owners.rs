@@ -55,13 +55,14 @@ impl Rendezvous {
 
     /// Once absence means leaving again, deals with the owners who have not come back.
     pub(super) fn give_up_on_owners(&mut self, now: Instant) {
-        if !self.tickets.grace(now).is_zero() {
-            return;
-        }
         for id in std::mem::take(&mut self.awaiting_owner) {
-            if let Some(index) =
-                self.rooms.with_id(id).filter(|&index| self.rooms[index].lacks_its_owner())
-            {
+            let room = self.rooms.with_id(id);
+            let Some(index) = room.filter(|&index| self.rooms[index].lacks_its_owner()) else {
+                continue;
+            };
+            if now < self.rooms[index].grace_ends {
+                self.awaiting_owner.insert(id);
+            } else {
                 self.succeed(now, index);
                 self.end_if_empty(index);
             }

@@ -9,15 +9,31 @@ use crate::crypto::Sealer;
 use crate::drops::Dropped;
 use crate::handoff::{Command, Endpoint, NewLink, RoomIndex};
 use crate::rendezvous::admission::{Charter, Destination, Judge, Obstacle, Refusal, Terms};
+use crate::rendezvous::cluster::{Grant, Purpose};
 use crate::rendezvous::gate::Applicant;
 use crate::rendezvous::room::Entrant;
+use crate::rendezvous::tickets::GRACE;
 use crate::wire::{CloseCode, Frame, Join, Kind, LinkId, MemberId, Settings, Slot, random_code};
 
 /// Anyone can earn a refusal, so only this many are logged in a minute. All are counted.
 const LOGGED_REFUSALS: u32 = 60;
 
 impl Rendezvous {
-    pub(super) fn apply(&mut self, now: Instant, from: &Endpoint, applicant: Applicant) {
+    /// Seats the applicant or refuses it, unless the cluster's directory must be asked first.
+    pub(super) fn apply(
+        &mut self,
+        now: Instant,
+        from: &Endpoint,
+        applicant: Applicant,
+        grant: Option<&Grant>,
+    ) {
+        let join = match Join::decode(&applicant.request) {
+            Ok(join) => join,
+            Err(malformed) => {
+                let refusal = Refusal::because(CloseCode::BAD_REQUEST, malformed);
+                return self.refuse(now, from, applicant, refusal);
+            }
+        };
         let judge = Judge {
             now,
             wall: self.clock.wall(now) / 1000,
@@ -28,32 +44,49 @@ impl Rendezvous {
             blocklist: &self.blocklist,
             meter: &self.meter,
             members: self.links.len(),
+            in_cluster: self.cluster.is_some(),
+            earlier_room: grant.and_then(|grant| grant.earlier),
         };
-        let verdict = Join::decode(&applicant.request)
-            .map_err(|malformed| Refusal::because(CloseCode::BAD_REQUEST, malformed))
-            .and_then(|join| Ok((judge.terms(&join, &applicant.identity, from)?, join)));
-        match verdict {
-            Ok((terms, join)) => self.seat(now, from, applicant, join, terms),
+        let errand = if grant.is_none() && !self.is_about_a_room_here(&join, &applicant.identity) {
+            let purpose = judge.purpose(&join, &applicant.identity, from);
+            purpose.map(|it| (join.room.clone().filter(|_| it != Purpose::Create), it))
+        } else {
+            match judge.terms(&join, &applicant.identity, from) {
+                Ok(terms) => match self.missing_claim(&join, terms.destination, grant) {
+                    Some(errand) => Ok(errand),
+                    None => return self.seat(now, from, applicant, (join, terms), grant),
+                },
+                Err(refusal) => Err(refusal),
+            }
+        };
+        match errand {
+            Ok(errand) => self.refer(now, (*from, applicant), &join, errand),
             Err(refusal) => self.refuse(now, from, applicant, refusal),
         }
     }
 
-    fn refuse(
+    /// Ends a handshake with this frame, and with no link.
+    pub(super) fn turn_away(&mut self, from: &Endpoint, applicant: Applicant, frame: Frame<'_>) {
+        let answer =
+            Sealer::new(applicant.keys.down, 0).datagram(Kind::Link, LinkId::NONE.0, &[frame]);
+        self.gate.remember_refusal(applicant.handshake, answer.clone());
+        self.transmit(from, answer);
+    }
+
+    pub(super) fn refuse(
         &mut self,
         now: Instant,
         from: &Endpoint,
         applicant: Applicant,
         Refusal { code, text, doubted }: Refusal,
     ) {
-        let close = Frame::Close { code, text: text.as_bytes() };
-        let refusal =
-            Sealer::new(applicant.keys.down, 0).datagram(Kind::Link, LinkId::NONE.0, &[close]);
-        self.gate.remember_refusal(applicant.handshake, refusal.clone());
-        self.transmit(from, refusal);
+        self.turn_away(from, applicant, Frame::Close { code, text: text.as_bytes() });
         if let Some(link) = doubted {
             self.command(link, Command::Doubt(link));
         }
-        self.quotas.join_failed(now, from.origin(), &self.rules.limits);
+        if code != CloseCode::UNAVAILABLE {
+            self.quotas.join_failed(self.clock.uptime(now), from.origin(), &self.rules.limits);
+        }
         *self.tally.refusals.entry(code.as_str()).or_default() += 1;
         let rate = Rate::per(LOGGED_REFUSALS, Duration::from_secs(60));
         if self.refusal_log.spend(self.clock.uptime(now), rate, 1) {
@@ -67,10 +100,11 @@ impl Rendezvous {
         now: Instant,
         from: &Endpoint,
         applicant: Applicant,
-        mut join: Join,
-        terms: Terms,
+        (mut join, terms): (Join, Terms),
+        grant: Option<&Grant>,
     ) {
-        let room = self.room_for(from, &applicant, &join, terms.destination);
+        let room = self.room_for(now, (from, &applicant), &join, terms.destination, grant);
+        terms.ticket_expires.into_iter().for_each(|expires| self.tickets.outlast(expires));
         let link = self.unused_link_id(self.rooms[room].shard);
         let (name, member, address) =
             (self.rooms[room].name.clone(), terms.name.clone(), from.observed());
@@ -124,6 +158,7 @@ impl Rendezvous {
             seniority: terms.seniority,
             token: terms.token,
             is_host,
+            since: terms.ticket_expires.unwrap_or(self.tickets.expiry(now)),
         };
         let seat = self.rooms[room].admit(entrant, own_slot);
         self.links.insert(link, (room, seat.slot));
@@ -161,15 +196,22 @@ impl Rendezvous {
 
     fn room_for(
         &mut self,
-        from: &Endpoint,
-        applicant: &Applicant,
+        now: Instant,
+        (from, applicant): (&Endpoint, &Applicant),
         join: &Join,
         destination: Destination,
+        grant: Option<&Grant>,
     ) -> RoomIndex {
+        let grace_ends = match destination {
+            Destination::Restored(..) if self.cluster.is_some() => now + GRACE,
+            _ => self.tickets.grace_ends,
+        };
         let (id, name) = match destination {
             Destination::Existing(room) => return room,
             Destination::Restored(id, Some(room)) => {
                 self.rooms.restore_as(room, id);
+                self.rooms[room].grace_ends = grace_ends;
+                self.renew_claim(&self.rooms[room].name.clone());
                 return room;
             }
             Destination::Restored(id, None) => (id, join.room.clone()),
@@ -177,17 +219,29 @@ impl Rendezvous {
             Destination::Created => {
                 let id = self.random.u64();
                 let mut codes = std::iter::repeat_with(|| random_code(|| self.random.u64()));
-                (id, codes.find(|code| self.rooms.named(code.as_str()).is_none()))
+                let granted = grant.map(|grant| grant.room.clone());
+                (
+                    id,
+                    granted
+                        .or_else(|| codes.find(|code| self.rooms.named(code.as_str()).is_none())),
+                )
             }
         };
         self.quotas.change(from.origin(), |usage| usage.rooms += 1);
-        let room = self.rooms.create(
-            &name.expect("a request names a room or creates one"),
-            id,
-            from.origin(),
-        );
+        let name = name.expect("a request names a room or creates one");
+        let room = self.rooms.create(&name, id, from.origin(), grace_ends);
         if matches!(destination, Destination::Created) {
             self.rooms.note_creator(applicant.identity, room);
+        }
+        if let Some(cluster) = &mut self.cluster {
+            self.rooms[room].fallbacks = cluster.nodes.fallbacks(id);
+            if let Some(grant) =
+                grant.filter(|grant| !cluster.has_claimed(&grant.room) && grant.room == name)
+            {
+                self.rooms[room].awaits =
+                    grant.earlier.filter(|_| matches!(destination, Destination::New));
+                cluster.claim(&name, grant.epoch, id);
+            }
         }
         room
     }
@@ -229,6 +283,12 @@ impl Rendezvous {
             self.touched.remove(&room);
             self.awaiting_owner.remove(&ended.id);
             self.quotas.change(ended.opener, |usage| usage.rooms -= 1);
+            if let Some(cluster) = &mut self.cluster {
+                match self.rooms.named(ended.name.as_str()) {
+                    Some(namesake) => cluster.hold(&ended.name, self.rooms[namesake].id),
+                    None => cluster.release(&ended.name, ended.awaits),
+                }
+            }
         }
     }
 

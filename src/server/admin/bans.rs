@@ -19,7 +19,7 @@ use crate::server::side_thread::Shared;
 pub(super) async fn list(State(shared): State<Arc<Shared>>) -> Result<Json<Value>, Failure> {
     let blocks = answered(shared.threads.ask(|rendezvous| rendezvous.blocks()).await)?;
     let bans = blocks.into_iter().filter_map(|block| {
-        let Block::Ban { network, until } = block else { return None };
+        let Block::Ban { network, until, .. } = block else { return None };
         Some(json!({ "network": network, "until": until.map(Duration::from_millis).map(date) }))
     });
     Ok(Json(json!({ "bans": bans.collect::<Value>() })))
@@ -52,7 +52,7 @@ pub(super) async fn lift(
 ) -> Result<StatusCode, Failure> {
     let network = network(&address)?;
     let lift = move |rendezvous: &mut Rendezvous| {
-        let lifted = rendezvous.unban(network);
+        let lifted = rendezvous.unban(Instant::now(), network);
         lifted.then(|| tracing::info!(%network, by = %caller.address, "ban lifted"))
     };
     let lifted = change(&shared, lift).await?.map(|()| StatusCode::NO_CONTENT);

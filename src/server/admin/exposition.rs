@@ -1,4 +1,5 @@
-//! Prometheus's text format. Label values are the program's own words, and so need no escaping.
+//! Prometheus's text format. Label values are the program's own words or IP addresses, and so need
+//! no escaping.
 
 use std::fmt::Display;
 

@@ -8,9 +8,9 @@ use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
 
-use super::Failure;
 use super::exposition::Exposition;
 use super::routes::answered;
+use super::{Failure, cluster};
 use crate::drops::{Dropped, Drops};
 use crate::relay::ShardStats;
 use crate::rendezvous::Census;
@@ -43,6 +43,7 @@ pub(super) async fn metrics(
     traffic(&mut out, &stats);
     shards(&mut out, &stats);
     rooms(&mut out, &census);
+    cluster::view(&shared).await?.inspect(|view| cluster::metrics(&mut out, view, &census));
     process(&mut out, &shared);
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], out.0))
 }

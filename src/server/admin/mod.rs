@@ -1,6 +1,7 @@
 //! The admin routes, served over HTTP by the async side thread. This file bounds their connections.
 
 mod bans;
+mod cluster;
 mod exposition;
 mod guard;
 mod metrics;

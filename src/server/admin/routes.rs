@@ -2,22 +2,27 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use axum::extract::{Path, RawQuery, State};
 use axum::http::{StatusCode, Uri};
-use axum::routing::{get, put};
+use axum::routing::{get, post, put};
 use axum::{Extension, Json, Router, middleware};
 use percent_encoding::percent_decode_str;
 use serde::Serialize;
 
-use super::{Caller, Failure, bans, guard, metrics};
+use super::{Caller, Failure, bans, cluster, guard, metrics};
+use crate::rendezvous::cluster::ClusterView;
 use crate::rendezvous::{Rendezvous, RoomSummary, RoomView};
 use crate::server::side_thread::Shared;
+use crate::wire::Name;
 
 #[derive(Serialize)]
 struct Rooms {
     rooms: Vec<RoomSummary>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cluster: Option<ClusterView>,
 }
 
 pub(super) fn all(shared: Arc<Shared>) -> Router {
@@ -29,8 +34,10 @@ pub(super) fn all(shared: Arc<Shared>) -> Router {
         .route("/rooms/{*name}", get(room).delete(expel))
         .route("/bans", get(bans::list))
         .route("/bans/{*network}", put(bans::add).delete(bans::lift))
+        .route("/cluster", get(cluster::show))
+        .route("/drain", post(cluster::drain))
         .fallback(async || {
-            not_found("no such route; try /healthz, /metrics, /stats, /rooms or /bans")
+            not_found("no such route; try /healthz, /metrics, /stats, /rooms, /bans or /cluster")
         })
         .method_not_allowed_fallback(async || {
             let error =
@@ -41,14 +48,21 @@ pub(super) fn all(shared: Arc<Shared>) -> Router {
         .with_state(shared)
 }
 
-/// Healthy means that the control thread and every shard answer.
+/// Healthy means that the control thread and every shard answer, and that players should be sent
+/// here. A node without its directory still serves its rooms, so that is no reason to restart it.
 async fn health(State(shared): State<Arc<Shared>>) -> Result<&'static str, Failure> {
-    answered(shared.threads.counters().await).map(|_| "ok\n")
+    answered(shared.threads.counters().await)?;
+    let unfit = |error| Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, error));
+    match cluster::view(&shared).await? {
+        Some(cluster) if cluster.draining => unfit("this node is draining"),
+        _ if !shared.is_ready.load(Relaxed) => unfit("this node is joining its cluster"),
+        _ => Ok("ok\n"),
+    }
 }
 
 async fn rooms(State(shared): State<Arc<Shared>>) -> Result<Json<Rooms>, Failure> {
-    let rooms = answered(shared.threads.ask(|rendezvous| rendezvous.rooms()).await)?;
-    Ok(Json(Rooms { rooms }))
+    let list = |it: &mut Rendezvous| Rooms { rooms: it.rooms(), cluster: it.cluster() };
+    answered(shared.threads.ask(list).await).map(Json)
 }
 
 async fn room(
@@ -56,11 +70,18 @@ async fn room(
     Path(name): Path<String>,
     RawQuery(query): RawQuery,
 ) -> Result<Json<RoomView>, Failure> {
+    let asked = name.clone();
     let room = match query.as_deref() {
-        Some("paths") => shared.threads.inquire(&name).await,
-        _ => shared.threads.ask(move |rendezvous| rendezvous.room(&name)).await,
+        Some("paths") => shared.threads.inquire(&asked).await,
+        _ => shared.threads.ask(move |rendezvous| rendezvous.room(&asked)).await,
     };
-    answered(room)?.map(Json).ok_or_else(|| not_found("no such room"))
+    if let Some(room) = answered(room)? {
+        return Ok(Json(room));
+    }
+    Err(match cluster::holder(&shared, &name).await? {
+        Some(node) => not_found(&format!("the room is on the node {node}; ask its admin routes")),
+        None => not_found("no such room"),
+    })
 }
 
 /// The path is split before it is decoded, so no name can turn a removal into a closure.
@@ -71,31 +92,42 @@ async fn expel(
 ) -> Result<StatusCode, Failure> {
     let decode = |part| percent_decode_str(part).decode_utf8().map(Cow::into_owned);
     let parts = uri.path().split('/').skip(2).map(decode).collect::<Result<Vec<_>, _>>();
-    let by = caller.address;
-    match (parts.as_deref(), uri.query()) {
-        (Ok([room]), None) => {
-            let room = room.clone();
-            let close = move |rendezvous: &mut Rendezvous| {
-                let closed = rendezvous.close_room(Instant::now(), &room);
-                closed.then(|| tracing::info!(room, %by, "room closed"))
-            };
-            change(&shared, close).await?.ok_or_else(|| not_found("no such room"))?;
-        }
-        (Ok([room, members, member]), None) if members == "members" => {
-            let (room, member) = (room.clone(), member.clone());
-            let remove = move |rendezvous: &mut Rendezvous| {
-                let removed = rendezvous.remove_member(Instant::now(), &room, &member);
-                removed.then(|| tracing::info!(room, member, %by, "member removed"))
-            };
-            change(&shared, remove).await?.ok_or_else(|| not_found("no such room or member"))?;
-        }
+    let (room, member) = match (parts.as_deref(), uri.query()) {
+        (Ok([room]), None) => (room, None),
+        (Ok([room, members, member]), None) if members == "members" => (room, Some(member)),
         _ => {
             let error = "use /rooms/ROOM or /rooms/ROOM/members/NAME, with each name \
                          percent-encoded: %2F for a slash, %3F for a question mark";
             return Err(Failure::new(StatusCode::BAD_REQUEST, error));
         }
+    };
+    let no_such = || not_found(member.map_or("no such room", |_| "no such room or member"));
+    let name = |text: &String| Name::new(text).map_err(|_| no_such());
+    let (names, by) = ((name(room)?, member.map(name).transpose()?), caller.address);
+    let log = move |(room, member): &(Name, Option<Name>)| match member.as_ref().map(Name::as_str) {
+        Some(member) => tracing::info!(room = room.as_str(), member, %by, "member removed"),
+        None => tracing::info!(room = room.as_str(), %by, "room closed"),
+    };
+
+    let here = names.clone();
+    let expel = move |rendezvous: &mut Rendezvous| {
+        let (now, room) = (Instant::now(), here.0.as_str());
+        let done = match &here.1 {
+            Some(member) => rendezvous.remove_member(now, room, member.as_str()),
+            None => rendezvous.close_room(now, room),
+        };
+        done.then(|| log(&here))
+    };
+    if change(&shared, expel).await?.is_some() {
+        return Ok(StatusCode::NO_CONTENT);
     }
-    Ok(StatusCode::NO_CONTENT)
+    cluster::holder(&shared, room).await?.ok_or_else(no_such)?;
+    let order = move |rendezvous: &mut Rendezvous| {
+        rendezvous.order_expulsion(Instant::now(), &names.0, names.1.as_ref());
+        log(&names);
+        Some(())
+    };
+    change(&shared, order).await.map(|_| StatusCode::ACCEPTED)
 }
 
 /// Makes a change, and stores it. A change logs itself, since the caller may not wait for it.

@@ -2,6 +2,7 @@
 
 mod bottleneck;
 mod checks;
+mod cluster;
 mod dice;
 mod faults;
 mod letters;
@@ -19,6 +20,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
 pub use bottleneck::Bottleneck;
+use cluster::Cluster;
+pub use cluster::{GOOD_LINE, Line, NodeId, node_address};
 pub use dice::{Dice, for_seeds};
 pub use letters::text;
 pub use nat::Nat;
@@ -59,6 +62,9 @@ pub struct World {
     pub now: Instant,
     pub dice: Dice,
     pub server: Option<Server>,
+    /// The server's addresses, as new players are given them.
+    pub dialled: Vec<SocketAddr>,
+    cluster: Option<Cluster>,
     pub players: Vec<Player>,
     pub sites: Vec<Router>,
     /// Between the server and anyone.
@@ -106,6 +112,8 @@ impl World {
             now,
             started: now,
             server: None,
+            dialled: vec![SERVER, SERVER_V6],
+            cluster: None,
             dice: Dice::new(seed),
             ipv6_weather: None,
             proxy_delay: Duration::ZERO,
@@ -199,8 +207,7 @@ impl World {
             .collect();
         let (options, random) = (options.name(name), self.dice.0.fork());
         self.players.push(Player {
-            member: Member::with_random(self.now, &[SERVER, SERVER_V6], &own, &options, random)
-                .unwrap(),
+            member: Member::with_random(self.now, &self.dialled, &own, &options, random).unwrap(),
             has_ipv4,
             ipv6,
             stream: None,

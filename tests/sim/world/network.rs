@@ -8,7 +8,8 @@ use pinhole::handoff::{Endpoint, StreamId};
 use pinhole::wire::MAX_DATAGRAM;
 use pinhole::{Member, Transmit};
 
-use super::{Nat, PlayerId, SERVER, SERVER_V6, World};
+use super::cluster::Step;
+use super::{Nat, NodeId, PlayerId, SERVER, SERVER_V6, World};
 
 const LAN_DELAY: Duration = Duration::from_micros(300);
 
@@ -33,6 +34,9 @@ pub(super) enum Happening {
     LanArrival(usize, Box<Packet>),
     StreamUp(StreamId, Vec<u8>),
     StreamDown(StreamId, Vec<u8>),
+    /// To this life of a node.
+    Node(NodeId, u32, Box<Step>),
+    NodeStreamDown(PlayerId, Vec<u8>),
     Timer(PlayerId),
 }
 
@@ -41,7 +45,7 @@ fn is_server(address: SocketAddr) -> bool {
 }
 
 impl World {
-    fn schedule(&mut self, at: Instant, happening: Happening) {
+    pub(super) fn schedule(&mut self, at: Instant, happening: Happening) {
         self.scheduled += 1;
         self.queue.push(Reverse((at, self.scheduled, happening)));
     }
@@ -51,9 +55,16 @@ impl World {
         loop {
             let next = self.queue.peek().map(|Reverse((at, ..))| *at).filter(|&at| at <= end);
             let server_due = self.server.as_ref().map(|server| server.rendezvous.deadline());
+            let node_due =
+                self.running_nodes().map(|(id, node)| (node.rendezvous.deadline(), id)).min();
             if let Some(due) = server_due.filter(|&due| due <= next.unwrap_or(end)) {
                 self.now = self.now.max(due);
                 self.serve();
+            } else if let Some((due, node)) =
+                node_due.filter(|&(due, _)| due <= next.unwrap_or(end))
+            {
+                self.now = self.now.max(due);
+                self.serve_node(node);
             } else if next.is_some() {
                 let Reverse((at, _, happening)) = self.queue.pop().unwrap();
                 self.now = at;
@@ -83,8 +94,15 @@ impl World {
             Happening::Arrival(packet) if is_server(packet.to) => {
                 self.reach_server(packet.from.into(), packet.bytes)
             }
+            Happening::Node(node, life, step) => self.step(node, life, *step),
+            Happening::NodeStreamDown(id, mut bytes) if self.is_reachable(id) => {
+                self.act(id, |member, now| member.handle_websocket(now, &mut bytes))
+            }
+            Happening::NodeStreamDown(..) => {}
             Happening::Arrival(packet) => {
-                if let Some(&site) = self.sites_by_ip.get(&packet.to.ip()) {
+                if let Some(node) = self.node_at(packet.to) {
+                    self.reach_node(node, packet.from, packet.bytes);
+                } else if let Some(&site) = self.sites_by_ip.get(&packet.to.ip()) {
                     self.enter(site, packet.to, *packet);
                 }
             }
@@ -171,7 +189,8 @@ impl World {
 
     /// Puts a datagram on the internet.
     pub fn inject(&mut self, packet: Packet) {
-        let weather = match is_server(packet.to) || is_server(packet.from) {
+        let is_link = |end| is_server(end) || self.node_at(end).is_some();
+        let weather = match is_link(packet.to) || is_link(packet.from) {
             true => self.link_weather,
             false if packet.to.is_ipv6() => self.ipv6_weather.unwrap_or(self.path_weather),
             false => self.path_weather,
@@ -202,7 +221,10 @@ impl World {
         while let Some(transmit) = self.players[id].member.poll_transmit() {
             assert!(transmit.bytes.len() <= MAX_DATAGRAM);
             match self.is_reachable(id) {
-                true if transmit.websocket => self.send_by_stream(id, transmit.bytes),
+                true if transmit.websocket => match self.node_at(transmit.to) {
+                    Some(node) => self.stream_to_node(id, node, transmit.bytes),
+                    None => self.send_by_stream(id, transmit.bytes),
+                },
                 true => self.send_by_udp(id, transmit),
                 false => {}
             }

@@ -8,6 +8,7 @@ use pinhole::drops::Drops;
 use pinhole::handoff::Endpoint;
 use pinhole::meter::Meter;
 use pinhole::relay::{Shard, ShardStats};
+use pinhole::rendezvous::cluster::Request;
 use pinhole::rendezvous::{Block, Output, Rendezvous, RoomEvent, Rules};
 use pinhole::wire::shard_of;
 
@@ -16,6 +17,9 @@ pub struct Server {
     pub meter: Arc<Meter>,
     pub log: Vec<RoomEvent>,
     pub stored: Vec<Block>,
+    /// For the directory.
+    pub requests: Vec<Request>,
+    pub is_drained: bool,
     /// While this is set, it collects what the shards see once they have decrypted it.
     pub opened: Option<Vec<u8>>,
     shards: Vec<Shard>,
@@ -47,6 +51,8 @@ impl Server {
             meter,
             log: Vec::new(),
             stored: Vec::new(),
+            requests: Vec::new(),
+            is_drained: false,
             started: clocks.0,
             sent: Vec::new(),
             opened: None,
@@ -91,6 +97,8 @@ impl Server {
                 }
                 Output::Event(event) => self.log.push(event),
                 Output::BlocksChanged => self.stored = self.rendezvous.blocks(),
+                Output::Exchange(request) => self.requests.push(*request),
+                Output::Drained { .. } => self.is_drained = true,
             }
         }
         (0..self.shards.len()).for_each(|index| self.flush(index));

@@ -1,19 +1,42 @@
-//! The list of rooms, and one room, for a person.
+//! The list of nodes and rooms, and one room, for a person.
 
 use super::grid::{self, known};
 use super::matrix::Matrix;
-use super::view::{List, Room};
+use super::view::{Cluster, List, Room, Summary};
 use crate::cli::escape;
 
 /// In a larger room, the figures of all paths would fill many screens.
 const MAX_DETAILED: usize = 16;
 
 pub fn list(list: &List) -> String {
-    if list.rooms.is_empty() {
-        return "There are no rooms.\n".into();
+    match (&list.cluster, &list.rooms[..]) {
+        (None, []) => "There are no rooms.\n".into(),
+        (None, listed) => rooms(listed),
+        (Some(cluster), []) => nodes(cluster) + "\nThis node has no rooms.\n",
+        (Some(cluster), listed) => nodes(cluster) + "\n" + &rooms(listed),
     }
+}
+
+fn nodes(Cluster { node: own, directory, nodes }: &Cluster) -> String {
+    let health = match &directory.error {
+        Some(error) => format!("The directory is down, so the nodes are as last heard: {error}"),
+        None => {
+            let millis = f64::from(directory.round_trip_us) / 1000.0;
+            format!("The directory is {}, and answers in {millis:.1}ms.", directory.state)
+        }
+    };
+    let heading = ["STATE", "ROOMS", "MEMBERS", "NODE"].map(String::from);
+    let rows = nodes.iter().map(|node| {
+        let mark = if node.addresses.contains(own) { " (this one)" } else { "" };
+        let name = node.addresses.join(", ") + mark;
+        [node.state.clone(), node.rooms.to_string(), node.members.to_string(), name]
+    });
+    escape::text(&health) + "\n" + &grid::lines([heading].into_iter().chain(rows))
+}
+
+fn rooms(rooms: &[Summary]) -> String {
     let heading = ["MEMBERS", "DIRECT PATHS", "SHARD", "ROOM"].map(String::from);
-    let rows = list.rooms.iter().map(|room| {
+    let rows = rooms.iter().map(|room| {
         let direct = format!("{} of {}", room.direct_paths, room.paths);
         [room.members.to_string(), direct, room.shard.to_string(), room.name.clone()]
     });

@@ -64,7 +64,7 @@ impl Rooms {
             (401, ..) => {
                 bail!("{admin} refuses the token; give the server's own --admin-token-file")
             }
-            (404, Some(_), Some(name)) => {
+            (404, Some("no such room"), Some(name)) => {
                 bail!("there is no room {name:?}; `pinhole rooms` lists them")
             }
             (_, Some(said), _) => bail!("{admin} answers {status}: {said}"),

@@ -5,6 +5,29 @@ use serde::Deserialize;
 #[derive(Deserialize)]
 pub struct List {
     pub rooms: Vec<Summary>,
+    pub cluster: Option<Cluster>,
+}
+
+#[derive(Deserialize)]
+pub struct Cluster {
+    pub node: String,
+    pub directory: Directory,
+    pub nodes: Vec<Node>,
+}
+
+#[derive(Deserialize)]
+pub struct Directory {
+    pub state: String,
+    pub error: Option<String>,
+    pub round_trip_us: u32,
+}
+
+#[derive(Deserialize)]
+pub struct Node {
+    pub addresses: Vec<String>,
+    pub state: String,
+    pub rooms: usize,
+    pub members: usize,
 }
 
 #[derive(Deserialize)]

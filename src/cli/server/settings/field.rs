@@ -10,7 +10,7 @@ use clap::ValueEnum;
 use ipnet::IpNet;
 use pinhole::DEFAULT_PORT;
 use pinhole::net::MAX_SHARDS;
-use pinhole::server::Io;
+use pinhole::server::{Io, RedisUrl};
 use pinhole::wire::MAX_MEMBERS;
 use tracing::Level;
 
@@ -28,7 +28,11 @@ pub enum Field<'a> {
     Shards(&'a mut usize),
     Gigabytes(&'a mut f64),
     Microseconds(&'a mut Duration),
+    Seconds(&'a mut Duration),
     Listen(&'a mut Vec<SocketAddr>),
+    Advertise(&'a mut Vec<SocketAddr>),
+    Redis(&'a mut Option<RedisUrl>),
+    Url(&'a mut Option<String>),
     Admin(&'a mut Option<SocketAddr>),
     Networks(&'a mut Vec<IpNet>),
     Directory(&'a mut PathBuf),
@@ -53,9 +57,12 @@ impl Field<'_> {
         use Field::*;
         match self {
             Switch(_) => Shape::Switch,
-            Limit(_) | RoomSize(_) | Shards(_) | Gigabytes(_) | Microseconds(_) => Shape::Number,
-            Admin(_) | Directory(_) | File(_) | Io(_) | Level(_) | Format(_) => Shape::Text,
-            Listen(_) | Networks(_) | Files(_) => Shape::List,
+            Limit(_) | RoomSize(_) | Shards(_) | Gigabytes(_) | Microseconds(_) | Seconds(_) => {
+                Shape::Number
+            }
+            Admin(_) | Directory(_) | File(_) | Io(_) | Level(_) | Format(_) | Redis(_)
+            | Url(_) => Shape::Text,
+            Listen(_) | Advertise(_) | Networks(_) | Files(_) => Shape::List,
         }
     }
 
@@ -64,8 +71,9 @@ impl Field<'_> {
         use Field::*;
         match self {
             Switch(_) => "BOOL",
-            Limit(_) | RoomSize(_) | Shards(_) | Gigabytes(_) | Microseconds(_) => "N",
-            Listen(_) | Admin(_) => "ADDR",
+            Limit(_) | RoomSize(_) | Shards(_) | Gigabytes(_) | Microseconds(_) | Seconds(_) => "N",
+            Listen(_) | Advertise(_) | Admin(_) => "ADDR",
+            Redis(_) | Url(_) => "URL",
             Networks(_) => "CIDR",
             Directory(_) => "DIR",
             File(_) | Files(_) => "FILE",
@@ -96,7 +104,10 @@ impl Field<'_> {
             // `Debug` keeps a point or an exponent, so TOML takes even a huge one.
             Field::Gigabytes(amount) => all([format!("{amount:?}")]),
             Field::Microseconds(time) => all([time.as_micros()]),
-            Field::Listen(addresses) => all(addresses.iter()),
+            Field::Seconds(time) => all([time.as_secs()]),
+            Field::Listen(addresses) | Field::Advertise(addresses) => all(addresses.iter()),
+            Field::Redis(url) => all(url.iter().map(RedisUrl::expose)),
+            Field::Url(url) => all(url.iter()),
             Field::Admin(Some(address)) => all([address]),
             Field::Admin(None) => all(["off"]),
             Field::Networks(networks) => all(networks.iter()),
@@ -127,6 +138,15 @@ impl Field<'_> {
                 *time = Duration::from_micros(whole(last, 0..=u32::MAX, "")?.into())
             }
             Field::Listen(list) => *list = each(values, |value| read(value, listen_address))?,
+            Field::Seconds(time) => {
+                *time = Duration::from_secs(whole(last, 0..=u32::MAX, "")?.into())
+            }
+            Field::Advertise(list) => *list = each(values, |value| read(value, public_address))?,
+            Field::Redis(url) => {
+                let parse = |text: &OsString| text.to_string_lossy().parse::<RedisUrl>();
+                *url = values.last().map(parse).transpose().map_err(|error| error.to_string())?
+            }
+            Field::Url(url) => *url = values.last().map(|url| url.to_string_lossy().trim().into()),
             Field::Admin(address) => *address = read(last, admin_address)?,
             Field::Networks(list) => *list = each(values, |value| read(value, network))?,
             Field::Directory(directory) => *directory = path(last)?,
@@ -187,6 +207,13 @@ fn gigabytes(text: &str) -> Result<f64, &'static str> {
 
 fn listen_address(text: &str) -> Result<SocketAddr, String> {
     local_address(text, (Ipv6Addr::UNSPECIFIED, DEFAULT_PORT).into())
+}
+
+/// Without a port it has port 0, which stands for the one that is served.
+fn public_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let read = |text: &str| local_address(text, (Ipv6Addr::UNSPECIFIED, 0).into());
+    let address = read(text).or_else(|_| read(&format!("{text}:0")));
+    address.or(Err("write this node's public IP address or host name, with or without :PORT"))
 }
 
 fn admin_address(text: &str) -> Result<Option<SocketAddr>, String> {

@@ -57,6 +57,18 @@ pub static TABLE: &[Setting] = &[
     live("admin_token_file", "A file with the bearer token of the admin routes", |s| {
         Field::File(&mut s.admin_token_file)
     }),
+    fixed("redis", "The URL of the Redis or Valkey that a cluster's nodes share", |s| {
+        Field::Redis(&mut s.server.redis)
+    }),
+    fixed("advertise", "Addresses at which players reach this node of a cluster", |s| {
+        Field::Advertise(&mut s.server.advertise)
+    }),
+    fixed("advertise_url", "The URL of this node's WebSocket, if that is behind a proxy", |s| {
+        Field::Url(&mut s.server.advertise_url)
+    }),
+    live("drain_seconds", "The longest that a stopping node takes to move its rooms away", |s| {
+        Field::Seconds(&mut s.server.drain_timeout)
+    }),
     live("log_level", "The least severe messages to log", |s| Field::Level(&mut s.log_level)),
     fixed("log_format", "The form of log lines", |s| Field::Format(&mut s.log_format)),
     fixed("io", "How shards move datagrams", |s| Field::Io(&mut s.server.io)),
@@ -137,6 +149,14 @@ impl Setting {
         (self.field)(&mut settings.clone()).get()
     }
 
+    /// Likewise without any password.
+    pub fn show(&self, settings: &Settings) -> Vec<OsString> {
+        match (self.field)(&mut settings.clone()) {
+            Field::Redis(url) => url.iter().map(|url| url.to_string().into()).collect(),
+            field => field.get(),
+        }
+    }
+
     /// The error names the value and the cure. Paths are relative to `base`.
     pub fn set(&self, to: &mut Settings, values: &[OsString], base: &Path) -> Result<(), String> {
         (self.field)(to).set(values, base)
@@ -178,6 +198,7 @@ mod tests {
                 "token_keys" => "token_key_file",
                 "trusted_proxies" => "trusted_proxy",
                 "max_pause" => "max_pause_us",
+                "drain_timeout" => "drain_seconds",
                 same => same,
             };
             assert!(Setting::named(key).is_some(), "nothing sets `{field}`");

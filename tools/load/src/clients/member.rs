@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use anyhow::bail;
+use pinhole::wire::Kind;
 use pinhole::{Error, Event, Limit, Member, MemberId, Options, Via};
 
 use super::{Arrival, Client, Protocol, Rejected, Stage};
@@ -45,14 +46,12 @@ impl Protocol for Pinhole {
             .join_timeout(JOIN_TIMEOUT);
         let member = Member::new(Instant::now(), &[self.server], &[addresses[index]], &options)?;
         let mates = Vec::with_capacity(layout.room_size);
-        let server = self.server;
-        Ok(Box::new(Player { member, server, layout, index, mates, limit: None, gone: false }))
+        Ok(Box::new(Player { member, layout, index, mates, limit: None, gone: false }))
     }
 }
 
 struct Player {
     member: Member,
-    server: SocketAddr,
     layout: Layout,
     index: usize,
     /// Each room-mate's id and, from its name, its index.
@@ -139,7 +138,9 @@ impl Client for Player {
         deliver: &mut dyn FnMut(Arrival<'_>),
     ) -> anyhow::Result<()> {
         // This stands in for a NAT that lets in nothing but the server.
-        if from != self.server && self.layout.is_relayed_to(self.index) {
+        if datagram.first() == Some(&Kind::Direct.first_byte())
+            && self.layout.is_relayed_to(self.index)
+        {
             return Ok(());
         }
         self.member.handle_datagram(now, from, datagram);

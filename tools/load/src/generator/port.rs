@@ -20,7 +20,8 @@ const DROPS_COLUMN: usize = 12;
 /// One client's socket. It never blocks.
 pub struct Port {
     socket: UdpSocket,
-    peer: Option<SocketAddr>,
+    /// While the socket is connected, which makes it cheaper.
+    peer: Cell<Option<SocketAddr>>,
     sends: Cell<u64>,
     send_failures: Cell<u64>,
 }
@@ -39,7 +40,7 @@ impl Port {
         if connect {
             socket.connect(server)?;
         }
-        let peer = connect.then_some(server);
+        let peer = Cell::new(connect.then_some(server));
         Ok(Port { socket, peer, sends: Cell::new(0), send_failures: Cell::new(0) })
     }
 
@@ -50,9 +51,10 @@ impl Port {
     /// A failure is counted; the datagram is then lost.
     pub fn send(&self, to: SocketAddr, datagram: &[u8]) {
         self.sends.set(self.sends.get() + 1);
-        let sent = match self.peer == Some(to) {
-            true => self.socket.send(datagram),
-            false => self.socket.send_to(datagram, to),
+        let sent = match self.peer.get() {
+            Some(peer) if peer == to => self.socket.send(datagram),
+            Some(_) => self.disconnect().and_then(|()| self.socket.send_to(datagram, to)),
+            None => self.socket.send_to(datagram, to),
         };
         // A refusal reports an earlier datagram that found no server: no fault of this side.
         if sent.is_err_and(|error| error.kind() != io::ErrorKind::ConnectionRefused) {
@@ -60,9 +62,18 @@ impl Port {
         }
     }
 
+    /// For a client that a cluster has sent to another node.
+    fn disconnect(&self) -> io::Result<()> {
+        let own = self.address()?;
+        self.peer.set(None);
+        // This also gives up a port that the kernel has chosen.
+        rustix::net::connect_unspec(&self.socket)?;
+        Ok(rustix::net::bind(&self.socket, &own)?)
+    }
+
     /// Errors here echo ICMP, and the loss or timeout that goes with them tells more.
     pub(super) fn receive(&self, buffer: &mut [u8]) -> Option<(usize, SocketAddr)> {
-        match self.peer {
+        match self.peer.get() {
             Some(peer) => Some((self.socket.recv(buffer).ok()?, peer)),
             None => self.socket.recv_from(buffer).ok(),
         }
@@ -110,6 +121,21 @@ pub(super) fn receive_drops(ports: &[Port]) -> io::Result<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_connected_socket_keeps_its_port_and_hears_a_second_node_once_it_has_sent_to_it() {
+        let [first, second] = [(); 2].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap());
+        let port = Port::open(first.local_addr().unwrap(), true).unwrap();
+        let own = port.address().unwrap();
+        port.send(second.local_addr().unwrap(), b"knock");
+        assert_eq!((port.take_send_failures(), port.address().unwrap()), (0, own));
+        port.socket.set_nonblocking(false).unwrap();
+        port.socket.set_read_timeout(Some(std::time::Duration::from_secs(20))).unwrap();
+        for node in [first, second] {
+            node.send_to(b"hi", own).unwrap();
+            assert_eq!(port.receive(&mut [0; 8]), Some((2, node.local_addr().unwrap())));
+        }
+    }
 
     #[test]
     fn an_overflowing_socket_is_told_from_its_neighbour() {

@@ -1,0 +1,145 @@
+//! A client's WebSockets: one to the server as the game has named it, and in a cluster one to each
+//! node that the member has lately sent to.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, sync_channel};
+use std::thread::JoinHandle;
+use std::time::Instant;
+
+use mio::{Registry, Token, Waker};
+
+use super::{Place, WebSocket};
+use crate::Error;
+
+/// More than a member goes through in the time that a connection takes to fall idle.
+const MAX_NODES: usize = 8;
+
+pub(in crate::client) struct WebSockets {
+    home: WebSocket,
+    nodes: Vec<(Arc<str>, State)>,
+    /// Looking a URL up can block, so a thread does it. None outlives the client.
+    lookups: Vec<JoinHandle<()>>,
+    waker: Arc<Waker>,
+    /// Why the latest node's URL is no good.
+    failure: Option<String>,
+    dropped: u64,
+}
+
+enum State {
+    /// With the latest datagram, since a handshake only ever repeats one.
+    LookingUp(Receiver<Result<Place, Error>>, Vec<u8>),
+    Found(Box<WebSocket>),
+}
+
+impl WebSockets {
+    /// Connections are registered under `token`, and `waker` is told when a URL has been looked up.
+    pub fn new(home: Place, registry: Registry, token: Token, waker: Arc<Waker>) -> WebSockets {
+        let home = WebSocket::new(home, Arc::new(registry), token);
+        WebSockets {
+            home,
+            nodes: Vec::new(),
+            lookups: Vec::new(),
+            waker,
+            failure: None,
+            dropped: 0,
+        }
+    }
+
+    fn all(&mut self) -> impl Iterator<Item = &mut WebSocket> {
+        let nodes = self.nodes.iter_mut().filter_map(|(_, state)| match state {
+            State::LookingUp(..) => None,
+            State::Found(websocket) => Some(&mut **websocket),
+        });
+        nodes.chain([&mut self.home])
+    }
+
+    /// Without a URL it goes to the server as the game has named it.
+    pub fn send(&mut self, now: Instant, url: Option<Arc<str>>, bytes: Vec<u8>) -> io::Result<()> {
+        let Some(url) = url else {
+            self.home.send(now, bytes);
+            return Ok(());
+        };
+        match self.nodes.iter().position(|(known, _)| *known == url).map(|at| &mut self.nodes[at].1)
+        {
+            Some(State::Found(websocket)) => websocket.send(now, bytes),
+            Some(State::LookingUp(_, latest)) => {
+                (*latest, self.dropped) = (bytes, self.dropped + 1)
+            }
+            None => return self.look_up(url, bytes),
+        }
+        Ok(())
+    }
+
+    fn look_up(&mut self, url: Arc<str>, datagram: Vec<u8>) -> io::Result<()> {
+        if self.nodes.len() == MAX_NODES {
+            return Err(io::ErrorKind::QuotaExceeded.into());
+        }
+        let ((found, place), waker, wanted) = (sync_channel(1), self.waker.clone(), url.clone());
+        let thread =
+            std::thread::Builder::new().name("pinhole-lookup".into()).spawn(move || {
+                let _ = found.send(Place::at(&wanted));
+                let _ = waker.wake();
+            })?;
+        self.lookups.retain(|lookup| !lookup.is_finished());
+        self.lookups.push(thread);
+        self.nodes.push((url, State::LookingUp(place, datagram)));
+        Ok(())
+    }
+
+    /// Does whatever the connections are ready for, except reading.
+    pub fn advance(&mut self, now: Instant) {
+        self.nodes.retain_mut(|(_, state)| match state {
+            State::Found(websocket) => !websocket.is_idle(now),
+            State::LookingUp(place, datagram) => match place.try_recv() {
+                Ok(Ok(place)) => {
+                    let mut websocket = self.home.to(place);
+                    websocket.send(now, std::mem::take(datagram));
+                    (*state, self.failure) = (State::Found(Box::new(websocket)), None);
+                    true
+                }
+                Ok(Err(error)) => {
+                    self.failure = Some(error.to_string());
+                    false
+                }
+                Err(_) => true,
+            },
+        });
+        self.all().for_each(|websocket| websocket.advance(now));
+    }
+
+    /// The next datagram that has arrived on any of them.
+    pub fn receive(&mut self) -> Option<Vec<u8>> {
+        self.all().find_map(WebSocket::receive)
+    }
+
+    pub fn check_own_address(&mut self) {
+        self.all().for_each(WebSocket::check_own_address);
+    }
+
+    /// Why the server as the game has named it cannot be reached.
+    pub fn failure(&self) -> Option<String> {
+        self.home.failure()
+    }
+
+    /// Why a node's URL cannot.
+    pub fn node_failure(&self) -> Option<String> {
+        let of_node = |(url, state): &(Arc<str>, State)| match state {
+            State::Found(websocket) if url.starts_with("wss:") => websocket.failure(),
+            _ => None,
+        };
+        self.failure.clone().or_else(|| self.nodes.iter().find_map(of_node))
+    }
+
+    /// Datagrams given up on since the last call.
+    pub fn take_drops(&mut self) -> u64 {
+        let in_queues: u64 = self.all().map(|one| std::mem::take(&mut one.dropped)).sum();
+        in_queues + std::mem::take(&mut self.dropped)
+    }
+}
+
+impl Drop for WebSockets {
+    fn drop(&mut self) {
+        self.lookups.drain(..).for_each(|lookup| _ = lookup.join());
+    }
+}

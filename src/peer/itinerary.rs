@@ -1,0 +1,72 @@
+//! Which node of a cluster a member tries next, and when.
+
+use std::time::Duration;
+
+use super::way::Ways;
+use crate::wire::Node;
+
+/// Two lead to any room: to a light node, and from there to one that has just won the room. More
+/// mean that the nodes disagree for the moment.
+const MAX_HOPS: u8 = 4;
+
+/// The wait after a node has put the member off. It doubles with each try, up to the longest.
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(4);
+
+/// In this many tries a silent node is soon given up for the next, since it has probably died.
+const HASTY_TRIES: u32 = 4;
+
+pub(super) struct Itinerary {
+    /// The server as the game has named it.
+    pub home: Ways,
+    /// The same for all of a room's members, so that they meet again without being sent on.
+    pub fallbacks: Vec<Node>,
+    /// Its node has said that the room is elsewhere, so the link will not do, even if it works.
+    pub must_move: bool,
+    /// A reset has already taken the place of a try, which it may only once.
+    pub was_reset: bool,
+    /// Since the link last worked.
+    tries: u32,
+    /// Since the last try began.
+    hops: u8,
+}
+
+impl Itinerary {
+    pub fn new(home: Ways) -> Itinerary {
+        let fallbacks = Vec::new();
+        Itinerary { home, fallbacks, must_move: false, was_reset: false, tries: 0, hops: 0 }
+    }
+
+    /// The member has a link that works.
+    pub fn arrived(&mut self) {
+        (self.must_move, self.was_reset, self.tries, self.hops) = (false, false, 0, 0);
+    }
+
+    /// Where the next try goes: to each fallback in turn, and then home.
+    pub fn next_try(&mut self, prefer_ipv6: bool) -> Ways {
+        let turn = self.tries as usize % (self.fallbacks.len() + 1);
+        (self.tries, self.hops) = (self.tries.saturating_add(1), 0);
+        match self.fallbacks.get(turn) {
+            Some(node) => self.home.to_node(node, prefer_ipv6),
+            None => self.home.clone(),
+        }
+    }
+
+    /// Says whether one more redirect may be followed.
+    pub fn hop(&mut self) -> bool {
+        self.hops = self.hops.saturating_add(1);
+        self.hops <= MAX_HOPS
+    }
+
+    pub fn tries(&self) -> u32 {
+        self.tries
+    }
+
+    pub fn pause(&self) -> Duration {
+        FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(self.tries)).min(LONGEST_PAUSE)
+    }
+
+    pub fn is_hasty(&self) -> bool {
+        self.tries <= HASTY_TRIES
+    }
+}

@@ -1,0 +1,235 @@
+-- The directory: all that a node ever does in Redis is one call of `exchange`, which is atomic.
+-- exchange.rs describes the request and the reply. Times are milliseconds on Redis's clock.
+
+local VERSION = '1'
+
+local CLUSTER = 'pinhole:cluster'
+local NODES = 'pinhole:nodes'
+local ROOM = 'pinhole:room:'
+local BLOCKS = 'pinhole:blocks'
+local BLOCK_ORDER = 'pinhole:blocks:order'
+local BLOCK_EXPIRY = 'pinhole:blocks:expiry'
+
+-- A node that has missed two heartbeats may be dead, so nobody is sent to it.
+local OVERDUE = 1250
+-- After this its claims are void. With the handshakes that follow, a room is back within 5 s.
+local LEASE = 3000
+-- And after this it is no longer listed.
+local FORGOTTEN = 60000
+-- If no node has been heard for this long, it is the directory that has been away.
+local SILENCE = 1500
+-- It then grants nothing for this long, in which every node that lives gets back in touch.
+local SETTLE = LEASE
+
+-- A claim lasts this long unless it is held again, which its node does every five minutes. It
+-- outlives the tickets of a room whose node has died.
+local HELD = 20 * 60000
+-- One that has only been granted lasts this long, since the join may yet be refused.
+local GRANTED = 60000
+
+-- A new room stays with the node that was asked, which saves its client a handshake, unless that
+-- has this much more load than the lightest.
+local SLACK_SHARE, SLACK = 1.05, 8
+-- What a room that is on its way adds to a node's load until it next reports: itself and a member.
+local NEW_ROOM = 2
+
+-- Blocks that one exchange reads, and that it sweeps away.
+local BLOCKS_AT_ONCE = 256
+
+-- The clock may also be set back.
+local function age(now, time)
+  return math.abs(now - time)
+end
+
+local function read_nodes(now)
+  local nodes, fields = {}, redis.call('HGETALL', NODES)
+  for index = 1, #fields, 2 do
+    local node = cjson.decode(fields[index + 1])
+    if age(now, node.heard) < FORGOTTEN then
+      nodes[fields[index]] = node
+    else
+      redis.call('HDEL', NODES, fields[index])
+    end
+  end
+  return nodes
+end
+
+local function read_claim(room)
+  local text = redis.call('GET', ROOM .. room)
+  return text and cjson.decode(text)
+end
+
+local function write_claim(room, claim, lifetime)
+  redis.call('SET', ROOM .. room, cjson.encode(claim), 'PX', lifetime)
+end
+
+-- Epochs follow the clock, so that they keep rising when the directory loses its data.
+local function next_epoch(now, claim)
+  return math.max(now, claim and claim.epoch + 1 or 0)
+end
+
+-- The other node that a claim names, if it is still listed, and how long it has been silent.
+local function rival(turn, claim)
+  local node = claim and claim.node ~= turn.me.name and turn.nodes[claim.node or '']
+  return node, node and age(turn.now, node.heard)
+end
+
+-- That node learns of its loss by holding all its claims again.
+local function dispossess(turn, node)
+  if node then
+    node.must_resync = true
+    turn.changed[node.name] = node
+  end
+end
+
+local function load(node)
+  return node.members + node.rooms + (node.expected or 0)
+end
+
+-- Another node that should take a new room instead of the asker, if there is one.
+local function better_node(turn, may_stay)
+  local me, lightest = turn.me, nil
+  if me.state == 'open' and may_stay then return nil end
+  for _, node in pairs(turn.nodes) do
+    local takes_rooms = node.state == 'open' and age(turn.now, node.heard) < OVERDUE
+    if node ~= me and takes_rooms and (not lightest or load(node) < load(lightest)) then
+      lightest = node
+    end
+  end
+  if lightest and (me.state ~= 'open' or load(me) > load(lightest) * SLACK_SHARE + SLACK) then
+    return lightest
+  end
+end
+
+local function answer(turn, question)
+  local claim = read_claim(question.room)
+  if claim and question.kind == 'create' then return { is = 'taken' } end
+  local holder, silence = rival(turn, claim)
+  if holder and silence < OVERDUE then return { is = 'elsewhere', node = holder.name } end
+  -- Only a node that has itself been in touch throughout can tell that another has not.
+  if turn.settling or holder and (silence < LEASE or not turn.is_steady) then
+    return { is = 'wait' }
+  end
+  if question.kind == 'find' then return { is = claim and 'expected' or 'absent' } end
+
+  local is_mine = claim and claim.node == turn.me.name
+  local better = better_node(turn, question.may_stay or is_mine)
+  local chosen = better or turn.me
+  chosen.expected = (chosen.expected or 0) + NEW_ROOM
+  turn.changed[chosen.name] = chosen
+  if better then
+    if is_mine then write_claim(question.room, { epoch = claim.epoch, id = claim.id }, HELD) end
+    return { is = 'elsewhere', node = better.name }
+  end
+  local epoch, earlier = is_mine and claim.epoch or next_epoch(turn.now, claim), claim and claim.id or nil
+  dispossess(turn, holder)
+  write_claim(question.room, { node = turn.me.name, epoch = epoch, id = earlier }, earlier and HELD or GRANTED)
+  return { is = 'granted', epoch = epoch, earlier = earlier }
+end
+
+-- Of two living nodes that have one room, the later claim wins.
+local function hold(turn, held)
+  local claim, epoch = read_claim(held.room), held.epoch
+  local holder, silence = rival(turn, claim)
+  if claim and claim.epoch >= epoch and claim.node ~= turn.me.name then
+    if holder and silence < LEASE then return { is = 'elsewhere', node = holder.name } end
+    epoch = next_epoch(turn.now, claim)
+  end
+  dispossess(turn, holder)
+  write_claim(held.room, { node = turn.me.name, epoch = epoch, id = held.id }, HELD)
+  return { is = 'granted', epoch = epoch }
+end
+
+-- With an id the claim stays, naming no node, so that whoever takes it expects that room's members.
+local function release(turn, released)
+  local claim = read_claim(released.room)
+  if claim and claim.node ~= turn.me.name then return end
+  if released.id then
+    write_claim(released.room, { epoch = claim and claim.epoch or turn.now, id = released.id }, HELD)
+  else
+    redis.call('DEL', ROOM .. released.room)
+  end
+end
+
+local function publish(entry)
+  local held = redis.call('HGET', BLOCKS, entry.key)
+  if not held or cjson.decode(held).rank < entry.rank then
+    redis.call('HSET', BLOCKS, entry.key, cjson.encode({ rank = entry.rank, block = entry.block }))
+    redis.call('ZADD', BLOCK_ORDER, redis.call('HINCRBY', CLUSTER, 'blocks', 1), entry.key)
+    redis.call('ZADD', BLOCK_EXPIRY, entry.forget_at, entry.key)
+  end
+end
+
+local function read_blocks(now, cursor, reply)
+  for _, key in ipairs(redis.call('ZRANGEBYSCORE', BLOCK_EXPIRY, 0, now, 'LIMIT', 0, BLOCKS_AT_ONCE)) do
+    redis.call('HDEL', BLOCKS, key)
+    redis.call('ZREM', BLOCK_ORDER, key)
+    redis.call('ZREM', BLOCK_EXPIRY, key)
+  end
+  local later = redis.call('ZRANGEBYSCORE', BLOCK_ORDER, cursor + 1, '+inf', 'WITHSCORES', 'LIMIT', 0, BLOCKS_AT_ONCE)
+  local blocks = {}
+  for index = 1, #later, 2 do
+    local held = redis.call('HGET', BLOCKS, later[index])
+    if held then table.insert(blocks, cjson.decode(held).block) end
+  end
+  reply.blocks, reply.cursor = blocks, tonumber(later[#later]) or cursor
+  reply.more_blocks = #later == 2 * BLOCKS_AT_ONCE
+end
+
+local function each(items, turn, action)
+  local results = {}
+  for index, item in ipairs(items) do results[index] = action(turn, item) end
+  return results
+end
+
+local function exchange(now, text)
+  local request = cjson.decode(text)
+  local version, key, heard, settled = unpack(redis.call('HMGET', CLUSTER, 'version', 'key', 'heard', 'settled'))
+  if version and version ~= VERSION then return cjson.encode({ refusal = 'version', found = version }) end
+  if key and key ~= request.key then return cjson.encode({ refusal = 'key', found = key }) end
+
+  local me, nodes = request.node, read_nodes(now)
+  local before = nodes[me.name]
+  local silence = before and age(now, before.heard)
+  if before and before.run ~= me.run then
+    if silence < LEASE then return cjson.encode({ refusal = 'address', found = me.name }) end
+    before = nil
+  end
+  -- A request on a connection that its node has given up must not undo later ones.
+  if before and before.serial >= me.serial then return cjson.encode({ refusal = 'late', found = '' }) end
+
+  local went_back = before and before.serial < request.answered
+  settled = tonumber(settled) or 0
+  if not heard or age(now, heard) > SILENCE or went_back or request.restoring and now < settled then
+    settled = now + SETTLE
+  end
+  redis.call('HSET', CLUSTER, 'version', VERSION, 'key', request.key, 'heard', now, 'settled', settled)
+  me.heard, me.steady_since = now, before and silence < OVERDUE and before.steady_since or now
+  nodes[me.name] = me
+
+  local turn = {
+    now = now, me = me, nodes = nodes, changed = { [me.name] = me },
+    settling = now < settled, is_steady = age(now, me.steady_since) >= LEASE,
+  }
+  local reply = { settling = turn.settling, resync = not before or went_back or before.must_resync or false }
+  reply.nodes = {}
+  for _, node in pairs(nodes) do
+    table.insert(reply.nodes, {
+      addresses = node.addresses, url = node.url, rooms = node.rooms, members = node.members,
+      state = age(now, node.heard) < LEASE and node.state or 'silent', silent_ms = age(now, node.heard),
+    })
+  end
+  for _, entry in ipairs(request.blocks) do publish(entry) end
+  each(request.releases, turn, release)
+  reply.holds = each(request.holds, turn, hold)
+  reply.answers = each(request.questions, turn, answer)
+  read_blocks(now, request.cursor, reply)
+
+  for name, node in pairs(turn.changed) do redis.call('HSET', NODES, name, cjson.encode(node)) end
+  if request.leaving then redis.call('HDEL', NODES, me.name) end
+  -- cjson would write an empty list as an object.
+  for _, list in ipairs({ 'holds', 'answers', 'blocks' }) do
+    if #reply[list] == 0 then reply[list] = nil end
+  end
+  return cjson.encode(reply)
+end

@@ -1,0 +1,244 @@
+//! What a node and the directory say to each other, as JSON. `exchange.lua` is the other side.
+
+use std::net::SocketAddr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::wire::{MAX_NODE_ADDRESSES, MAX_NODE_URL, Node};
+
+/// Defines the Lua function `exchange(now, request)`, which gives the reply.
+pub const SCRIPT: &str = include_str!("exchange.lua");
+
+/// The key of a room's claim is this and its name.
+pub const CLAIM_PREFIX: &str = "pinhole:room:";
+
+/// One heartbeat, with whatever else the node has to tell or ask.
+#[derive(Debug, Serialize)]
+pub struct Request {
+    /// The server's public key, in hexadecimal.
+    pub(super) key: String,
+    pub(super) node: Heartbeat,
+    /// The serial of the last request that was answered. A directory that knows less is stale.
+    pub(super) answered: u64,
+    /// The node has yet to hold some of its claims again.
+    pub(super) restoring: bool,
+    /// The node is stopping, and gives up its lease.
+    pub(super) leaving: bool,
+    pub(super) blocks: Vec<Entry>,
+    /// Where the node has got to in reading the blocks.
+    pub(super) cursor: u64,
+    pub(super) releases: Vec<Release>,
+    pub(super) holds: Vec<Hold>,
+    pub(super) questions: Vec<Question>,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Heartbeat {
+    pub name: SocketAddr,
+    pub addresses: Vec<SocketAddr>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// Tells this process from others that have had its address.
+    pub run: Id,
+    /// Counts the process's requests.
+    pub serial: u64,
+    #[serde(flatten)]
+    pub load: Load,
+}
+
+/// What a node holds, and whether it wants more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "the names say it")]
+pub struct Load {
+    pub state: NodeState,
+    pub rooms: usize,
+    pub members: usize,
+}
+
+/// Whether rooms may be sent to a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NodeState {
+    /// It takes rooms.
+    Open,
+    /// It is at a limit, and takes only the rooms that have nowhere else to go.
+    Full,
+    /// It is moving its rooms away.
+    Draining,
+    /// Its lease has run out. A later version's states are read as this too.
+    #[serde(other)]
+    Silent,
+}
+
+/// A number of 64 bits, which Lua can hold only as text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub(super) struct Id(pub u64);
+
+impl From<Id> for String {
+    fn from(id: Id) -> String {
+        format!("{:016x}", id.0)
+    }
+}
+
+impl TryFrom<String> for Id {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(text: String) -> Result<Id, Self::Error> {
+        u64::from_str_radix(&text, 16).map(Id)
+    }
+}
+
+/// A block, which replaces one of the same key and a lower rank.
+#[derive(Debug, Serialize)]
+pub(super) struct Entry {
+    pub key: String,
+    pub rank: u64,
+    /// In milliseconds since 1970.
+    pub forget_at: u64,
+    /// As JSON, which the directory does not read.
+    pub block: String,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Hold {
+    pub room: String,
+    pub epoch: u64,
+    pub id: Id,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Release {
+    pub room: String,
+    /// The room whose members the next holder should expect.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<Id>,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Question {
+    pub room: String,
+    pub kind: Purpose,
+    /// A lighter node is no reason to send the applicant on.
+    pub may_stay: bool,
+}
+
+/// What an applicant may do with a room that no node has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(in crate::rendezvous) enum Purpose {
+    /// Nothing, since it has only a code.
+    Find,
+    /// Open it, or bring it back.
+    Open,
+    /// Create it, which is all that it wants: the name is a new code.
+    Create,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(tag = "is", rename_all = "snake_case")]
+pub(super) enum Answer {
+    /// The room is this node's. `earlier` had its name, and its members may be on their way.
+    Granted {
+        epoch: u64,
+        earlier: Option<Id>,
+    },
+    Elsewhere {
+        node: SocketAddr,
+    },
+    /// The directory is settling, or the holder may have died.
+    Wait,
+    /// No node has the room, but its members may be about to bring it back.
+    Expected,
+    Absent,
+    /// The new code is not new.
+    Taken,
+}
+
+/// One node, as the directory has last heard it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NodeView {
+    /// What it advertises. The first is its name.
+    pub addresses: Vec<SocketAddr>,
+    /// Its WebSocket, if that is behind a proxy.
+    pub url: Option<String>,
+    /// As it has said.
+    #[serde(flatten)]
+    pub load: Load,
+    /// Since its last heartbeat.
+    pub silent_ms: u64,
+}
+
+impl NodeView {
+    /// `None` if the wire has no room for it.
+    pub(super) fn node(&self) -> Option<Node> {
+        let fits = (1..=MAX_NODE_ADDRESSES).contains(&self.addresses.len())
+            && self.url.as_ref().is_none_or(|url| url.len() <= MAX_NODE_URL);
+        let url = self.url.as_deref().map(Into::into);
+        fits.then(|| Node { addresses: self.addresses.as_slice().into(), url })
+    }
+}
+
+/// The answers to a request, each list in the order of its own.
+#[derive(Debug, Deserialize)]
+pub struct Reply {
+    /// The directory has been away, and grants nothing until old claims have been held again.
+    pub settling: bool,
+    /// It may have lost or given away what this node has told it.
+    pub(super) resync: bool,
+    pub(super) nodes: Vec<NodeView>,
+    #[serde(default)]
+    pub(super) holds: Vec<Answer>,
+    #[serde(default)]
+    pub(super) answers: Vec<Answer>,
+    #[serde(default)]
+    pub(super) blocks: Vec<String>,
+    pub(super) cursor: u64,
+    /// The node has yet to read some.
+    pub more_blocks: bool,
+}
+
+/// Why an exchange has come to nothing.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, thiserror::Error)]
+#[serde(tag = "refusal", content = "found", rename_all = "snake_case")]
+pub enum Failure {
+    /// The directory has another format.
+    #[error(
+        "its keys have format version {0:?}, which this pinhole does not know; upgrade, or use another database"
+    )]
+    Version(String),
+    /// The cluster has another server key.
+    #[error(
+        "the cluster's public key is {0:?}, and this node has another; copy server.key from another node's state directory, or use another database"
+    )]
+    Key(String),
+    /// A living node has this node's name.
+    #[error("another running node advertises {0}; give each node its own --advertise")]
+    Address(String),
+    /// A later request has been carried out.
+    #[error("a request was overtaken")]
+    Late(String),
+    /// Redis has not answered, or not as it should.
+    #[error("{0}")]
+    #[serde(skip)]
+    Redis(String),
+}
+
+impl Reply {
+    /// Reads what the script has given.
+    pub fn parse(text: &str) -> Result<Reply, Failure> {
+        serde_json::from_str(text).map_err(|error| {
+            let strange = || Failure::Redis(format!("its reply makes no sense ({error})"));
+            serde_json::from_str(text).unwrap_or_else(|_| strange())
+        })
+    }
+}
+
+/// The node that a claim names, from the value of its key.
+pub fn holder(claim: &str) -> Option<SocketAddr> {
+    #[derive(Deserialize)]
+    struct Claim {
+        node: SocketAddr,
+    }
+    serde_json::from_str(claim).ok().map(|Claim { node }| node)
+}

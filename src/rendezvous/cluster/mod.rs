@@ -1,0 +1,181 @@
+//! A node's side of the cluster's directory: what it has claimed, and what it has yet to tell or ask.
+//!
+//! One exchange is under way at a time, and all that gathers meanwhile goes with the next. Whenever
+//! the directory may have missed something, the node tells it everything again.
+
+mod exchange;
+mod nodes;
+mod replies;
+mod requests;
+mod view;
+mod waiting;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Instant;
+
+pub(super) use exchange::Purpose;
+pub use exchange::{
+    CLAIM_PREFIX, Failure, Load, NodeState, NodeView, Reply, Request, SCRIPT, holder,
+};
+use nodes::Nodes;
+pub(super) use replies::{Grant, News};
+use view::Health;
+pub use view::{ClusterView, DirectoryState};
+pub(super) use waiting::Waiter;
+use waiting::{Number, Waiting};
+
+use super::blocklist::Block;
+use crate::wire::{Name, Node, PublicKey};
+
+/// Of each kind of thing an exchange carries this many, which keeps Redis busy for a few milliseconds.
+const AT_ONCE: usize = 256;
+
+/// Past this many that wait to be released, the claims of ended rooms are left to expire.
+const MAX_RELEASES: usize = 100_000;
+
+struct Claim {
+    epoch: u64,
+    room_id: u64,
+}
+
+/// What the reply's lists will refer to.
+#[derive(Default)]
+struct UnderWay {
+    since: Option<Instant>,
+    releases: Vec<(Name, Option<u64>)>,
+    hand_overs: Vec<(Name, usize)>,
+    holds: Vec<Name>,
+    questions: Vec<Number>,
+}
+
+pub(super) struct Cluster {
+    pub nodes: Nodes,
+    own: Node,
+    key: PublicKey,
+    run: u64,
+    serial: u64,
+    answered: u64,
+    /// Exactly the names of the rooms that are here and are not moving away.
+    claims: BTreeMap<Name, Claim>,
+    /// Those of them to hold in the next exchanges.
+    unheld: BTreeSet<Name>,
+    /// Those to hand over, with their numbers of members.
+    hand_overs: Vec<(Name, usize)>,
+    /// Names that are no longer claimed, each with the room whose members may yet come.
+    releases: BTreeMap<Name, Option<u64>>,
+    unshared: VecDeque<Block>,
+    cursor: u64,
+    more_blocks: bool,
+    waiting: Waiting,
+    under_way: UnderWay,
+    next_heartbeat: Instant,
+    /// Some claims have not been held since the directory may have lost them.
+    restoring: bool,
+    health: Health,
+}
+
+impl Cluster {
+    pub fn new(now: Instant, own: Node, key: PublicKey, run: u64) -> Cluster {
+        Cluster {
+            nodes: Nodes::default(),
+            own,
+            key,
+            run,
+            serial: 0,
+            answered: 0,
+            claims: BTreeMap::new(),
+            unheld: BTreeSet::new(),
+            hand_overs: Vec::new(),
+            releases: BTreeMap::new(),
+            unshared: VecDeque::new(),
+            cursor: 0,
+            more_blocks: false,
+            waiting: Waiting::default(),
+            under_way: UnderWay::default(),
+            next_heartbeat: now,
+            restoring: false,
+            health: Health::default(),
+        }
+    }
+
+    fn is_down(&self) -> bool {
+        self.health.error.is_some()
+    }
+
+    pub fn view(&self, draining: bool) -> ClusterView {
+        let directory = Health { waiting: self.waiting.len(), ..self.health.clone() };
+        ClusterView { node: self.own.name(), draining, directory, nodes: self.nodes.views() }
+    }
+
+    pub fn has_claimed(&self, room: &Name) -> bool {
+        self.claims.contains_key(room)
+    }
+
+    /// A room that was granted has been opened.
+    pub fn claim(&mut self, room: &Name, epoch: u64, room_id: u64) {
+        self.releases.remove(room);
+        self.claims.insert(room.clone(), Claim { epoch, room_id });
+        self.unheld.insert(room.clone());
+    }
+
+    /// Renews a claim, which also finds out whether another node has taken it.
+    pub fn hold(&mut self, room: &Name, room_id: u64) {
+        if let Some(claim) = self.claims.get_mut(room) {
+            claim.room_id = room_id;
+            self.unheld.insert(room.clone());
+        }
+    }
+
+    /// The room has ended. The members of `awaited` may yet come to one of its name.
+    pub fn release(&mut self, room: &Name, awaited: Option<u64>) {
+        if self.forget(room) && self.releases.len() < MAX_RELEASES {
+            self.releases.insert(room.clone(), awaited);
+        }
+    }
+
+    fn forget(&mut self, room: &Name) -> bool {
+        self.unheld.remove(room);
+        self.claims.remove(room).is_some()
+    }
+
+    /// Starts to hand rooms over until so many members are on their way, unless some are being
+    /// handed over already.
+    pub fn hand_over(&mut self, mut members: usize, size_of: impl Fn(&Name) -> usize) {
+        let is_busy = !self.hand_overs.is_empty() || !self.under_way.hand_overs.is_empty();
+        if is_busy || self.health.state != DirectoryState::Up || !self.nodes.has_haven() {
+            return;
+        }
+        for room in self.claims.keys().take(AT_ONCE) {
+            if members == 0 {
+                break;
+            }
+            self.hand_overs.push((room.clone(), size_of(room)));
+            members = members.saturating_sub(size_of(room));
+        }
+    }
+
+    /// New blocks go before any that are being given again.
+    pub fn share(&mut self, block: Block) {
+        if !self.is_down() {
+            self.unshared.push_front(block);
+        }
+    }
+
+    pub fn share_all(&mut self, blocks: Vec<Block>) {
+        self.unshared = blocks.into();
+    }
+
+    /// Gives the applicant back if the directory cannot be asked.
+    pub fn ask(&mut self, now: Instant, waiter: Waiter) -> Option<Waiter> {
+        if self.is_down() || self.waiting.is_full() {
+            return Some(waiter);
+        }
+        self.waiting.push(now, waiter);
+        None
+    }
+
+    /// The node's state has changed.
+    pub fn report_now(&mut self, now: Instant) {
+        self.next_heartbeat = now;
+    }
+}

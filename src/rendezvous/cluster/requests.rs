@@ -1,0 +1,113 @@
+//! When a node starts an exchange, and what goes in it.
+
+use std::time::{Duration, Instant};
+
+use super::exchange::{Entry, Heartbeat, Hold, Id, Question, Release};
+use super::waiting::Number;
+use super::{AT_ONCE, Claim, Cluster, Load, News, Request, UnderWay, Waiter};
+use crate::rendezvous::blocklist::Block;
+use crate::wire::Name;
+
+/// A sixth of a lease.
+const HEARTBEAT: Duration = Duration::from_millis(500);
+
+impl Cluster {
+    /// When [`advance`](Self::advance) is next due if nothing else happens.
+    pub fn deadline(&self) -> Option<Instant> {
+        let exchange = self.waiting.due().into_iter().fold(self.next_heartbeat, Ord::min);
+        let exchange = self.under_way.since.is_none().then_some(exchange);
+        exchange.into_iter().chain(self.waiting.deadline()).min()
+    }
+
+    /// Gives the next request, if one is due, whose outcome must come to
+    /// [`conclude`](Self::conclude), and the applicants who wait no longer.
+    pub fn advance(&mut self, now: Instant, load: Load) -> (Option<Request>, Vec<News>) {
+        let refuse = |waiter: Waiter| {
+            let code = waiter.last_word;
+            News::Refused(waiter, code)
+        };
+        let mut news = std::iter::from_fn(|| self.waiting.take_expired(now)).map(refuse).collect();
+        let has_work = self.more_blocks
+            || !self.unheld.is_empty()
+            || !self.hand_overs.is_empty()
+            || !self.releases.is_empty()
+            || !self.unshared.is_empty()
+            || self.waiting.due().is_some_and(|due| due <= now);
+        let is_due = self.next_heartbeat <= now || has_work && !self.is_down();
+        let request = (is_due && self.under_way.since.is_none()).then(|| {
+            let (questions, numbers) = self.questions(now, &mut news);
+            let request = Request { questions, ..self.request(now, load) };
+            self.under_way.questions = numbers;
+            request
+        });
+        (request, news)
+    }
+
+    /// The last request, which need not wait for the one before.
+    pub fn farewell(&mut self, now: Instant, load: Load) -> Request {
+        Request { leaving: true, ..self.request(now, load) }
+    }
+
+    fn questions(&mut self, now: Instant, news: &mut Vec<News>) -> (Vec<Question>, Vec<Number>) {
+        let mut asked = Vec::new();
+        while asked.len() < AT_ONCE
+            && let Some((number, waiter)) = self.waiting.next_due(now)
+        {
+            // Asking for a room that is here by now could give it away.
+            if self.claims.contains_key(&waiter.room) {
+                news.extend(self.waiting.take(number).map(News::StartOver));
+            } else {
+                let (room, kind) = (waiter.room.as_str().into(), waiter.purpose);
+                asked.push((Question { room, kind, may_stay: waiter.may_stay }, number));
+            }
+        }
+        asked.into_iter().unzip()
+    }
+
+    fn request(&mut self, now: Instant, load: Load) -> Request {
+        (self.serial, self.next_heartbeat) = (self.serial + 1, now + HEARTBEAT);
+        let mut sent = UnderWay { since: Some(now), ..UnderWay::default() };
+        sent.releases.extend(std::iter::from_fn(|| self.releases.pop_first()).take(AT_ONCE));
+        sent.hand_overs = std::mem::take(&mut self.hand_overs);
+        sent.hand_overs.retain(|(room, _)| self.claims.contains_key(room));
+        sent.hand_overs.iter().for_each(|(room, _)| _ = self.unheld.remove(room));
+        sent.holds.extend(std::iter::from_fn(|| self.unheld.pop_first()).take(AT_ONCE));
+        self.restoring &= !self.unheld.is_empty();
+
+        let handed =
+            sent.hand_overs.iter().map(|(room, _)| (room, Some(self.claims[room].room_id)));
+        let releases = sent.releases.iter().map(|(room, id)| (room, *id)).chain(handed);
+        let hold = |room: &Name| {
+            let Claim { epoch, room_id } = self.claims[room];
+            Hold { room: room.as_str().into(), epoch, id: Id(room_id) }
+        };
+        let request = Request {
+            key: hex::encode(self.key),
+            node: Heartbeat {
+                name: self.own.name(),
+                addresses: self.own.addresses.to_vec(),
+                url: self.own.url.as_deref().map(String::from),
+                run: Id(self.run),
+                serial: self.serial,
+                load,
+            },
+            answered: self.answered,
+            restoring: self.restoring,
+            leaving: false,
+            blocks: self.unshared.drain(..self.unshared.len().min(AT_ONCE)).map(entry).collect(),
+            cursor: self.cursor,
+            releases: releases
+                .map(|(room, id)| Release { room: room.as_str().into(), id: id.map(Id) })
+                .collect(),
+            holds: sent.holds.iter().map(hold).collect(),
+            questions: Vec::new(),
+        };
+        self.under_way = sent;
+        request
+    }
+}
+
+fn entry(block: Block) -> Entry {
+    let json = serde_json::to_string(&block).expect("a block is plain data");
+    Entry { key: block.key(), rank: block.rank(), forget_at: block.forget_at(), block: json }
+}

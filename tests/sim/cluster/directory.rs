@@ -1,0 +1,164 @@
+//! Redis is down, slow, or comes back empty or stale.
+
+use std::time::Duration;
+
+use pinhole::{Error, Event, Options};
+
+use super::*;
+
+#[test]
+fn without_redis_rooms_are_untouched_and_a_join_that_needs_it_is_told_to_try_again() {
+    for (line, told_within) in
+        [(Line::Refused, ms(1200)), (Line::Silent, ms(1200)), (Line::Open(ms(1600)), ms(1200))]
+    {
+        let mut world = World::clustered(0);
+        mixed_room(&mut world);
+        let start = world.now;
+        world.set_lines(line);
+        world.chatter(secs(10), ms(20));
+
+        let outsiders = [(1, ROOM), (0, "new")]
+            .map(|(node, room)| world.join_through(node, Nat::Public, Options::room(room)));
+        world.chatter(told_within, ms(20));
+        for outsider in outsiders {
+            assert_eq!(world.players[outsider].error(), Some(Error::DirectoryUnavailable));
+            world.players[outsider].gone_at = Some(world.now);
+        }
+        world.chatter(secs(60), ms(100));
+        world.set_lines(GOOD_LINE);
+        world.chatter(secs(10), ms(100));
+        assert!(world.longest_gap_of_all(start) < ms(200));
+        world.run(secs(1));
+        world.assert_all_delivered();
+        assert_eq!(world.operate_node(0, |node, _| node.census().handshakes), 4 + 3);
+
+        visit(&mut world, 1, Options::room(ROOM));
+        assert_eq!(world.holders(ROOM), [(0, 5)]);
+    }
+}
+
+#[test]
+fn a_join_is_told_in_time_however_slow_redis_is() {
+    for delay in [100, 400, 700, 950, 1100] {
+        let mut world = World::clustered(delay);
+        mixed_room(&mut world);
+        world.set_lines(Line::Open(ms(delay)));
+        let players: Vec<_> =
+            (0..12).map(|node| visit(&mut world, node % 3, Options::room(ROOM))).collect();
+        world.run(secs(9));
+        let errors = players.iter().filter_map(|&player| world.players[player].error());
+        assert!(errors.clone().all(|error| error == Error::DirectoryUnavailable));
+        assert_eq!(world.holders(ROOM), [(0, 16 - errors.count())]);
+    }
+}
+
+#[test]
+fn a_room_that_is_here_can_be_joined_without_redis() {
+    let mut world = World::clustered(0);
+    mixed_room(&mut world);
+    world.set_lines(Line::Refused);
+    visit(&mut world, 0, Options::room(ROOM));
+    assert_eq!(world.holders(ROOM), [(0, 5)]);
+}
+
+/// Node 1 is first back, and is at once asked for node 0's room. Node 0 takes as long as it can.
+fn race_for_the_room(world: &mut World) {
+    world.set_lines(Line::Silent);
+    world.node(1).line = Line::Refused;
+    world.run(secs(5));
+    world.restart_redis();
+    world.node(1).line = GOOD_LINE;
+    world.run(ms(300));
+    let newcomer = world.join_through(1, Nat::Public, Options::room(ROOM));
+    world.run(ms(300));
+    world.set_lines(GOOD_LINE);
+    for _ in 0..60 {
+        world.run(ms(100));
+        assert_eq!(world.holder(ROOM), 0);
+    }
+    assert_eq!(world.players[newcomer].known.len(), 4);
+    world.assert_nobody_left();
+}
+
+#[test]
+fn old_claims_are_restored_before_new_ones_are_granted() {
+    for_seeds(4, |seed| {
+        for saved in [None, Some("before the room"), Some("with the room")] {
+            let mut world = World::clustered(seed);
+            if saved == Some("before the room") {
+                world.cluster().redis.call::<()>(&["SAVE"]);
+            }
+            mixed_room(&mut world);
+            if saved == Some("with the room") {
+                world.cluster().redis.call::<()>(&["SAVE"]);
+            }
+            race_for_the_room(&mut world);
+        }
+    });
+}
+
+#[test]
+fn a_stale_claim_gives_way_to_the_node_that_has_the_room_now() {
+    let mut world = World::clustered(0);
+    let early = visit(&mut world, 2, Options::room(ROOM));
+    world.cluster().redis.call::<()>(&["SAVE"]);
+    world.leave(early);
+    world.run(secs(1));
+    mixed_room(&mut world);
+    race_for_the_room(&mut world);
+}
+
+#[test]
+fn a_replica_that_lacks_only_the_last_moment_is_noticed() {
+    let mut world = World::clustered(0);
+    world.cluster().redis.call::<()>(&["SAVE"]);
+    world.join_through(0, Nat::Public, Options::room(ROOM));
+    world.run(ms(200));
+    world.restart_redis();
+    world.run(ms(600));
+    visit(&mut world, 1, Options::room(ROOM));
+    assert_eq!(world.holders(ROOM), [(0, 2)]);
+}
+
+#[test]
+fn a_node_that_dies_while_redis_is_down_has_its_rooms_back_once_redis_is() {
+    let mut world = World::clustered(0);
+    let [a, b, ..] = mixed_room(&mut world);
+    let start = world.now;
+    world.set_lines(Line::Refused);
+    world.kill_node(0);
+    world.chatter(secs(90), ms(100));
+    assert!(world.players[a].when(|event| matches!(event, Event::ServerLost)).is_some());
+    world.restart_redis();
+    world.set_lines(GOOD_LINE);
+    world.chatter(secs(12), ms(100));
+    assert!(world.longest_gap(a, b, start) < ms(200));
+    assert_all_is_well(&mut world);
+}
+
+#[test]
+fn a_request_that_arrives_after_later_ones_changes_nothing() {
+    let mut world = World::clustered(0);
+    let first = visit(&mut world, 0, Options::room(ROOM));
+    world.node(0).line = Line::Open(secs(8));
+    world.leave(first);
+    world.run(secs(3));
+    world.node(0).line = GOOD_LINE;
+    world.run(secs(3));
+    visit(&mut world, 0, Options::room(ROOM));
+    // The release of the first room is still on its way.
+    world.run(secs(6));
+    visit(&mut world, 1, Options::room(ROOM));
+    assert_eq!(world.holders(ROOM), [(0, 2)]);
+}
+
+#[test]
+fn every_key_of_a_room_expires_and_a_living_rooms_is_renewed() {
+    let mut world = World::clustered(0);
+    visit(&mut world, 0, Options::room(ROOM));
+    let key = format!("pinhole:room:{ROOM}");
+    world.cluster().redis.call::<()>(&["EXPIRE", &key, "100"]);
+    world.run(secs(301));
+    let left = Duration::from_secs(world.cluster().redis.call(&["TTL", &key]));
+    assert!((secs(600)..=secs(1200)).contains(&left), "{left:?}");
+}

@@ -1,0 +1,165 @@
+//! Nodes that move their rooms away before they exit.
+
+use pinhole::Options;
+
+use super::*;
+
+/// Gives how long it took.
+fn drain(world: &mut World, node: NodeId) -> std::time::Duration {
+    let start = world.now;
+    world.drain_node(node);
+    while world.node(node).server.is_some() {
+        world.chatter(ms(100), ms(100));
+    }
+    world.now - start
+}
+
+#[test]
+fn a_rolling_restart_leaves_no_gap_of_a_second_and_drops_nobody() {
+    for (delay, most) in [(1, ms(120)), (20, ms(220)), (100, ms(700))] {
+        let mut world = World::clustered(delay);
+        world.link_weather = Weather::calm(delay);
+        mixed_room(&mut world);
+        let start = world.now;
+        for _ in 0..4 {
+            let node = world.holder(ROOM);
+            assert!(drain(&mut world, node) < secs(2));
+            world.start_node(node);
+            world.chatter(secs(1), ms(20));
+        }
+        assert!(world.longest_gap_of_all(start) <= most, "{:?}", world.longest_gap_of_all(start));
+        assert_all_is_well(&mut world);
+    }
+}
+
+#[test]
+fn reliable_messages_cross_a_move_once_and_in_order() {
+    let mut world = World::clustered(0);
+    let [sender, _, relayed, _] = mixed_room(&mut world);
+    for number in 0..200_u8 {
+        if number == 50 {
+            world.drain_node(0);
+        }
+        world.act(sender, |member, now| member.broadcast_reliable(now, 1, &[number])).unwrap();
+        world.run(ms(10));
+    }
+    world.run(secs(1));
+    assert_ne!(world.holder(ROOM), 0);
+    assert!(world.players[relayed].letters.iter().map(|letter| letter.data[0]).eq(0..200));
+}
+
+#[test]
+fn many_rooms_leave_a_few_at_a_time_and_spread_over_the_other_nodes() {
+    let mut world = World::clustered(0);
+    for node in [1, 2] {
+        world.drain_node(node);
+    }
+    world.run(secs(1));
+    for player in 0..1200 {
+        let options = Options::room(format!("r{}", player / 4)).relay_only(true);
+        world.join_through(0, Nat::Public, options);
+        world.run(ms(1));
+    }
+    for node in [1, 2] {
+        world.start_node(node);
+    }
+    world.run(secs(2));
+    world.drain_node(0);
+    world.run(ms(60));
+    let moving = world.operate_node(0, |node, _| node.census().rooms_handed_over);
+    assert_eq!(moving, 512 / 4);
+    world.run(secs(1));
+
+    assert!(world.node(0).server.is_none());
+    let members: Vec<_> =
+        world.running_nodes().map(|(_, node)| node.rendezvous.census().members).collect();
+    assert!(
+        members.iter().sum::<usize>() == 1200 && members[0].abs_diff(members[1]) < 200,
+        "{members:?}"
+    );
+    world.assert_nobody_left();
+}
+
+#[test]
+fn a_member_that_sleeps_through_two_drains_finds_its_room_again() {
+    let mut world = World::clustered(0);
+    world.run(secs(60));
+    let [sleeper, ..] = mixed_room(&mut world);
+    world.suspended.insert(sleeper);
+    assert_eq!(drain(&mut world, 0).as_secs(), 5);
+    let holder = world.holder(ROOM);
+    drain(&mut world, holder);
+    world.wake(sleeper);
+    world.chatter(secs(6), ms(20));
+    assert!(matches!(world.holders(ROOM)[..], [(_, 4)]));
+    assert_all_is_well(&mut world);
+}
+
+#[test]
+fn a_room_can_come_back_to_a_node_that_had_lost_it() {
+    let mut world = World::clustered(0);
+    world.drain_node(2);
+    world.run(secs(60));
+    let [sleeper, ..] = mixed_room(&mut world);
+    world.suspended.insert(sleeper);
+    world.freeze_node(0);
+    world.chatter(secs(5), ms(20));
+    world.thaw_node(0);
+    world.chatter(secs(1), ms(20));
+    drain(&mut world, 1);
+    // Its ticket is from node 0's own run, which must not take its absence for leaving.
+    world.wake(sleeper);
+    world.chatter(secs(3), ms(20));
+    assert_eq!(world.holders(ROOM), [(0, 4)]);
+    assert_all_is_well(&mut world);
+}
+
+#[test]
+fn newcomers_are_sent_on_by_a_draining_node() {
+    let mut world = World::clustered(0);
+    let [sleeper, ..] = mixed_room(&mut world);
+    world.suspended.insert(sleeper);
+    world.drain_node(0);
+    for room in [ROOM, "new"] {
+        let player = visit(&mut world, 0, Options::room(room));
+        assert!(world.is_in_room(player));
+    }
+    assert!(matches!(world.holders(ROOM)[..], [(0, 4), (_, 4)]));
+    assert_ne!(world.holder("new"), 0);
+}
+
+#[test]
+fn without_the_directory_a_node_serves_its_rooms_until_the_drains_time_is_up() {
+    let mut world = World::clustered(0);
+    mixed_room(&mut world);
+    world.set_lines(Line::Refused);
+    let start = world.now;
+    assert_eq!(drain(&mut world, 0), secs(25));
+    assert!(world.longest_gap_of_all(start) < ms(200));
+    world.set_lines(GOOD_LINE);
+    world.chatter(secs(8), ms(100));
+    assert_all_is_well(&mut world);
+}
+
+#[test]
+fn nodes_that_all_drain_at_once_all_exit() {
+    let mut world = World::clustered(0);
+    mixed_room(&mut world);
+    (0..3).for_each(|node| world.drain_node(node));
+    world.run(secs(1));
+    assert_eq!(world.running_nodes().count(), 0);
+    assert_eq!(world.cluster().redis.call::<usize>(&["HLEN", "pinhole:nodes"]), 0);
+}
+
+#[test]
+fn a_drain_finds_a_node_that_has_only_just_started() {
+    let mut world = World::clustered(0);
+    for node in [1, 2] {
+        world.drain_node(node);
+    }
+    mixed_room(&mut world);
+    world.start_node(1);
+    world.run(ms(2));
+    drain(&mut world, 0);
+    assert_eq!(world.holders(ROOM), [(1, 4)]);
+}

@@ -1,0 +1,234 @@
+//! Nodes that die, freeze or are cut off.
+
+use pinhole::{Error, Options};
+
+use super::*;
+
+#[test]
+fn when_a_node_is_killed_direct_paths_never_pause_and_relayed_ones_resume_within_five_seconds() {
+    for (delay, most) in [(1, ms(3400)), (20, ms(3400)), (100, ms(4400))] {
+        for_seeds(6, |seed| {
+            let mut world = World::clustered(seed);
+            world.link_weather = Weather::calm(delay);
+            let players @ [a, b, ..] = mixed_room(&mut world);
+            let ids = players.map(|player| world.id(player));
+            let killed = world.now;
+            world.kill_node(0);
+            world.chatter(secs(6), ms(20));
+
+            assert_eq!(
+                [world.longest_gap(a, b, killed), world.longest_gap(b, a, killed)],
+                [ms(20); 2]
+            );
+            assert!(
+                world.longest_gap_of_all(killed) <= most,
+                "{:?}",
+                world.longest_gap_of_all(killed)
+            );
+            assert!(matches!(world.holders(ROOM)[..], [(_, 4)]));
+            assert_all_is_well(&mut world);
+            assert_eq!(players.map(|player| world.id(player)), ids);
+        });
+    }
+}
+
+#[test]
+fn a_silent_room_is_back_within_five_seconds_too() {
+    for quiet in (0..4000).step_by(500) {
+        let mut world = World::clustered(quiet);
+        for node in [0; 3] {
+            world.join_through(node, Nat::ServerOnly, Options::room(ROOM));
+        }
+        world.run(secs(10) + ms(quiet));
+        world.kill_node(0);
+        world.run(secs(5));
+        assert!(matches!(world.holders(ROOM)[..], [(_, 3)]));
+    }
+}
+
+#[test]
+fn a_room_survives_all_but_one_node_and_then_reaches_one_that_came_later() {
+    let mut world = World::clustered(0);
+    world.drain_node(2);
+    world.run(secs(1));
+    mixed_room(&mut world);
+    world.start_node(2);
+    world.chatter(secs(4), ms(20));
+    let killed = world.now;
+    for node in [0, 1] {
+        world.kill_node(node);
+    }
+    world.chatter(secs(6), ms(20));
+    assert!(world.longest_gap_of_all(killed) < secs(5));
+    assert_eq!(world.holders(ROOM), [(2, 4)]);
+    assert_all_is_well(&mut world);
+}
+
+#[test]
+fn a_room_survives_a_restart_of_every_node() {
+    let mut world = World::clustered(0);
+    mixed_room(&mut world);
+    (0..3).for_each(|node| world.kill_node(node));
+    world.chatter(secs(20), ms(100));
+    (0..3).for_each(|node| world.start_node(node));
+    world.chatter(secs(8), ms(100));
+    assert!(matches!(world.holders(ROOM)[..], [(_, 4)]));
+    assert_all_is_well(&mut world);
+}
+
+#[test]
+fn owner_lock_and_code_move_with_the_room() {
+    let mut world = World::clustered(0);
+    // No node has just started, so only the move makes for a grace.
+    world.run(secs(60));
+    let owner = visit(&mut world, 0, Options::create());
+    let code = world.room_of(owner).name;
+    let guest = visit(&mut world, 1, Options::code(&code));
+    world.act(owner, |member, now| member.set_locked(now, true)).unwrap();
+    world.chatter(secs(1), ms(20));
+    world.offline.insert(owner);
+    world.kill_node(0);
+    world.run(secs(2));
+    // It waits for the room, which is on its way.
+    let newcomer = world.join_through(1, Nat::Public, Options::code(&code));
+    world.run(secs(20));
+    assert_eq!(world.players[newcomer].error(), Some(Error::Locked));
+
+    world.players[newcomer].gone_at = Some(world.now);
+    world.offline.clear();
+    world.run(secs(6));
+    assert_all_is_well(&mut world);
+    let room = world.room_of(guest);
+    assert_eq!((room.owner, room.locked), (Some(world.id(owner)), true));
+}
+
+#[test]
+fn a_newcomer_who_opens_a_dead_nodes_room_first_ends_up_with_its_members() {
+    let mut world = World::clustered(0);
+    world.run(secs(60));
+    let players = mixed_room(&mut world);
+    world.offline.extend(players);
+    world.kill_node(0);
+    let newcomer = world.join_through(1, Nat::Public, Options::room(ROOM));
+    world.run(secs(7));
+    assert!(world.is_in_room(newcomer));
+    world.offline.clear();
+    world.run(secs(6));
+    assert!(matches!(world.holders(ROOM)[..], [(_, 5)]));
+    assert_all_is_well(&mut world);
+}
+
+#[test]
+fn a_ticket_for_a_room_that_has_ended_cannot_take_over_a_later_one_of_its_name() {
+    let mut world = World::clustered(0);
+    world.run(secs(60));
+    let sleeper = visit(&mut world, 0, Options::room(ROOM).secret("mine"));
+    world.suspended.insert(sleeper);
+    world.run(secs(45));
+    world.drain_node(0);
+    let newcomer = visit(&mut world, 1, Options::room(ROOM));
+    world.wake(sleeper);
+    world.run(secs(6));
+    assert_eq!(world.holders(ROOM), [(1, 1), (1, 1)]);
+    assert!(world.is_in_room(newcomer) && world.players[newcomer].known.is_empty());
+}
+
+#[test]
+fn a_node_that_thaws_past_its_lease_gives_up_what_others_have_claimed() {
+    for frozen in [secs(4), secs(10), secs(70)] {
+        let mut world = World::clustered(0);
+        mixed_room(&mut world);
+        world.freeze_node(0);
+        world.chatter(frozen, ms(100));
+        let (thawed, holder) = (world.now, world.holder(ROOM));
+        world.thaw_node(0);
+        world.chatter(ms(100), ms(20));
+        let newcomer = world.join_through(0, Nat::Public, Options::room(ROOM));
+        world.chatter(secs(1), ms(20));
+        assert_eq!(world.holders(ROOM), [(holder, 5)]);
+        assert!(world.longest_gap(0, 2, thawed) <= ms(40) && world.is_in_room(newcomer));
+        assert_all_is_well(&mut world);
+    }
+}
+
+#[test]
+fn a_node_that_is_cut_off_from_everything_and_returns_gives_its_room_up_too() {
+    let mut world = World::clustered(0);
+    mixed_room(&mut world);
+    (world.node(0).offline, world.node(0).line) = (true, Line::Silent);
+    world.chatter(secs(10), ms(100));
+    (world.node(0).offline, world.node(0).line) = (false, GOOD_LINE);
+    world.chatter(secs(8), ms(100));
+    assert_ne!(world.holder(ROOM), 0);
+    assert_all_is_well(&mut world);
+}
+
+#[test]
+fn a_room_that_was_split_by_a_node_without_redis_comes_together_on_the_later_claims_node() {
+    for apart in [secs(5), secs(300)] {
+        let mut world = World::clustered(0);
+        world.run(secs(60));
+        mixed_room(&mut world);
+        let untouched = visit(&mut world, 0, Options::room("other"));
+        world.players[untouched].gone_at = Some(world.now);
+        world.node(0).line = Line::Silent;
+        world.run(secs(4));
+        visit(&mut world, 1, Options::room(ROOM));
+        world.run(apart);
+        assert_eq!(world.holders(ROOM), [(0, 4), (1, 1)]);
+
+        let back = world.now;
+        world.node(0).line = GOOD_LINE;
+        world.chatter(secs(4), ms(20));
+        assert_eq!((world.holders(ROOM), world.holder("other")), (vec![(1, 5)], 0));
+        assert!(world.longest_gap(0, 2, back).max(world.longest_gap(3, 2, back)) < ms(200));
+        assert_all_is_well(&mut world);
+    }
+}
+
+#[test]
+fn a_member_that_loses_touch_for_a_while_stays_where_it_was() {
+    for away in [ms(900), secs(2), secs(25)] {
+        let mut world = World::clustered(0);
+        let [_, _, relayed, _] = mixed_room(&mut world);
+        world.offline.insert(relayed);
+        world.chatter(away, ms(20));
+        world.offline.clear();
+        world.chatter(secs(1), ms(20));
+        assert_all_is_well(&mut world);
+        let handshakes: Vec<_> =
+            world.running_nodes().map(|(_, it)| it.rendezvous.census().handshakes).collect();
+        assert!(handshakes.iter().sum::<u64>() <= 4 + 2, "{handshakes:?}");
+        assert_eq!(world.holders(ROOM), [(0, 4)]);
+    }
+}
+
+#[test]
+fn a_game_that_is_started_again_after_its_node_has_died_gets_its_place_back() {
+    let mut world = World::clustered(0);
+    world.run(secs(60));
+    let [first, ..] = mixed_room(&mut world);
+    let id = world.id(first);
+    world.crash(first);
+    world.kill_node(0);
+    world.dialled = vec![node_address(2)];
+    let again = world.start_again(first);
+    world.chatter(secs(8), ms(100));
+    assert_eq!(world.id(again), id);
+    assert_all_is_well(&mut world);
+}
+
+#[test]
+fn members_who_know_of_no_other_node_go_back_to_the_one_that_they_dialled() {
+    let mut world = World::clustered(0);
+    mixed_room(&mut world);
+    world.kill_node(2);
+    world.drain_node(0);
+    world.chatter(secs(6), ms(100));
+    assert_eq!(world.holders(ROOM), [(1, 4)]);
+    world.kill_node(1);
+    world.start_node(0);
+    world.chatter(secs(8), ms(100));
+    assert_eq!(world.holders(ROOM), [(0, 4)]);
+    assert_all_is_well(&mut world);
+}
