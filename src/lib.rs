@@ -26,8 +26,9 @@
 //! a game's own UDP traffic instead of messages.
 //!
 //! With `default-features = false` the crate is the client alone: no async runtime, and nothing
-//! that is particular to Linux. The feature `tls` adds `wss://` addresses, `server` the module of
-//! that name, and `cli` the binary.
+//! that is particular to Linux. The feature `tls` adds `wss://` addresses, `cli` the binary, and
+//! `ggrs` and `server` the modules of those names. The server exists only on Linux; elsewhere its
+//! feature adds nothing.
 
 #[cfg(all(feature = "server", target_os = "linux"))]
 mod allowance;
@@ -37,6 +38,10 @@ mod limits;
 mod peer;
 mod stream;
 pub mod tunnel;
+mod udp;
+#[cfg(windows)]
+#[path = "net/winsock.rs"]
+mod winsock;
 
 // The project's tests, benchmarks and tools reach into the hidden modules. They are no part of the
 // API, and change without notice.

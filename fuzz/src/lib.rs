@@ -3,6 +3,8 @@
 //! They write frames, joins, records and parcels as bytes, so that they also reach the types and
 //! fields that they do not know. Nothing here opens a socket.
 
+#![cfg(target_os = "linux")]
+
 mod input;
 mod member;
 mod parsers;

@@ -2,20 +2,15 @@
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
 
 use anyhow::{Context, bail};
 use pinhole::{Client, Error, Event, MemberId, Options, Ticket};
-use signal_hook::consts::{SIGINT, SIGTERM};
 
+use super::interrupt::{self, Interrupt};
 use super::lines;
 use super::membership::Membership;
 use super::print::Printer;
-
-/// Soon enough for Ctrl-C to feel immediate.
-const SIGNAL_CHECK: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("which").required(true))]
@@ -73,10 +68,7 @@ impl Join {
             options = options.ticket(ticket);
         }
         let client = Arc::new(Client::join(&self.membership.network.server, options)?);
-        let interrupted = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register(signal, interrupted.clone())?;
-        }
+        let interrupt = Interrupt::catch()?;
 
         // The thread may stay blocked on its input, so its outcome comes by a channel.
         let (sender, (tell, input_outcome)) = (client.clone(), mpsc::channel());
@@ -91,7 +83,7 @@ impl Join {
         let mut output_outcome = Ok(());
         let mut missed = None;
         loop {
-            let event = client.wait(SIGNAL_CHECK);
+            let event = client.wait(interrupt::CHECK);
             let loser = event.as_ref().and_then(who_missed_lines);
             missed =
                 missed.or(loser.map(|id| printer.name(id).map_or(id.to_string(), str::to_owned)));
@@ -110,7 +102,7 @@ impl Join {
                 Some(event) => output_outcome = output_outcome.and_then(|()| printer.print(&event)),
                 None => {}
             }
-            if output_outcome.is_err() || interrupted.load(Ordering::Relaxed) {
+            if output_outcome.is_err() || interrupt.has_come() {
                 client.leave();
             }
         }

@@ -4,11 +4,15 @@ mod commands;
 mod completions;
 mod doctor;
 mod escape;
+mod interrupt;
 mod join;
 mod lines;
 mod membership;
 mod print;
 #[cfg(all(feature = "server", target_os = "linux"))]
+mod server;
+#[cfg(not(all(feature = "server", target_os = "linux")))]
+#[path = "no_server.rs"]
 mod server;
 mod tunnel;
 
@@ -27,7 +31,6 @@ pub struct Arguments {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    #[cfg(all(feature = "server", target_os = "linux"))]
     #[command(flatten)]
     Server(server::Command),
     /// Join a room: broadcast each line of standard input and print what arrives
@@ -44,7 +47,6 @@ enum Command {
 impl Arguments {
     pub fn run(self) -> anyhow::Result<()> {
         match self.command {
-            #[cfg(all(feature = "server", target_os = "linux"))]
             Command::Server(command) => command.run(),
             Command::Join(join) => join.run(),
             Command::Tunnel(tunnel) => tunnel.run(),

@@ -3,12 +3,7 @@
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use socket2::{Domain, Protocol, Type};
-
-use crate::{Error, Transmit};
-
-/// Holds a large room's roster, or a burst of messages, while the network thread is not scheduled.
-const RECEIVE_BUFFER: usize = 2 << 20;
+use crate::{Error, Transmit, udp};
 
 pub(super) struct Socket {
     pub inner: mio::net::UdpSocket,
@@ -33,14 +28,7 @@ impl Socket {
     }
 
     fn open(address: SocketAddr) -> io::Result<Socket> {
-        let socket =
-            socket2::Socket::new(Domain::for_address(address), Type::DGRAM, Some(Protocol::UDP))?;
-        if address.is_ipv6() {
-            socket.set_only_v6(false)?;
-        }
-        // A smaller buffer than asked for still works.
-        let _ = socket.set_recv_buffer_size(RECEIVE_BUFFER);
-        socket.set_nonblocking(true)?;
+        let socket = udp::open(address)?;
         socket.bind(&address.into())?;
         let inner = mio::net::UdpSocket::from_std(socket.into());
         Ok(Socket { local: inner.local_addr()?, usual_ttl: inner.ttl().ok(), inner })

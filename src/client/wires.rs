@@ -10,7 +10,7 @@ use mio::{Events, Interest, Poll, Token, Waker};
 use super::resolve::resolve;
 use super::socket::{Socket, own_addresses};
 use super::websocket::{Place, WebSockets};
-use crate::wire::MAX_DATAGRAM;
+use crate::udp::MAX_UDP;
 use crate::{Error, Transmit};
 
 /// Failed reads in a row after which the socket is left alone until the next wake-up.
@@ -47,7 +47,9 @@ pub(super) struct Wires {
     pub socket: Socket,
     websocket: WebSockets,
     waker: Arc<Waker>,
-    buffer: Vec<u8>,
+    /// The latest datagram by each way.
+    by_udp: Vec<u8>,
+    by_websocket: Vec<u8>,
 }
 
 /// The part that the network thread keeps to itself, so that it can sleep without the lock.
@@ -74,7 +76,8 @@ impl Wires {
         };
         let (waker, websocket, poll) = { watch }().map_err(cannot)?;
         let waiter = Waiter { poll, events: Events::with_capacity(8), local: socket.local };
-        Ok((Wires { socket, websocket, waker, buffer: Vec::new() }, waiter))
+        let (by_udp, by_websocket) = (vec![0; MAX_UDP], Vec::new());
+        Ok((Wires { socket, websocket, waker, by_udp, by_websocket }, waiter))
     }
 
     pub fn send(&mut self, now: Instant, transmit: Transmit) -> io::Result<()> {
@@ -86,22 +89,20 @@ impl Wires {
 
     /// The next datagram that has arrived by either way.
     pub fn receive(&mut self, now: Instant) -> Option<(Source, &mut [u8])> {
-        // One byte more shows that a datagram is too long.
-        self.buffer.resize(MAX_DATAGRAM + 1, 0);
         for _ in 0..MAX_FAILED_READS {
-            match self.socket.inner.recv_from(&mut self.buffer) {
-                Ok((len, from)) => return Some((Source::Udp(from), &mut self.buffer[..len])),
+            match self.socket.inner.recv_from(&mut self.by_udp) {
+                Ok((len, from)) => return Some((Source::Udp(from), &mut self.by_udp[..len])),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => break,
-                // Windows reports ICMP errors and long datagrams here. The next read is unaffected.
+                // As a rule an ICMP error, about an earlier datagram. The next read is unaffected.
                 Err(_) => {}
             }
         }
         // What has been waiting to be read must count before the connection is judged silent.
-        self.buffer = self.websocket.receive().or_else(|| {
+        self.by_websocket = self.websocket.receive().or_else(|| {
             self.websocket.advance(now);
             self.websocket.receive()
         })?;
-        Some((Source::WebSocket, &mut self.buffer))
+        Some((Source::WebSocket, &mut self.by_websocket))
     }
 
     pub fn check_own_address(&mut self) {

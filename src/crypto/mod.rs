@@ -9,9 +9,9 @@ mod random;
 mod replay;
 mod seal;
 mod secret;
-#[cfg(feature = "server")]
+#[cfg(all(feature = "server", target_os = "linux"))]
 mod ticket;
-#[cfg(feature = "server")]
+#[cfg(all(feature = "server", target_os = "linux"))]
 mod token;
 
 pub use cookie::CookieJar;
@@ -22,7 +22,7 @@ pub use random::Random;
 pub use replay::ReplayWindow;
 pub use seal::{OpenError, Opened, Opener, Sealer, SecretKey};
 pub use secret::{ParcelKey, RoomKey};
-#[cfg(feature = "server")]
+#[cfg(all(feature = "server", target_os = "linux"))]
 pub use ticket::{Bearer, Place, SecretCheck, TicketKey};
-#[cfg(feature = "server")]
+#[cfg(all(feature = "server", target_os = "linux"))]
 pub use token::{Dates, Layout, Pass, RoomClaims, TokenKey, mint};

@@ -11,10 +11,8 @@ use super::guest::Guest;
 use super::host::Host;
 use super::packet::{Flow, HEADER, Packet};
 use super::socket::Unread;
+use crate::udp::MAX_UDP;
 use crate::{Event, Member, MemberId};
-
-/// Holds any UDP datagram, so that no system cuts one short or fails the read.
-const MAX_UDP: usize = 1 << 16;
 
 /// Why a tunnel dropped something.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -46,9 +46,7 @@ impl Guest {
         registry: &Registry,
     ) -> Result<(Guest, Vec<SocketAddr>), Error> {
         let bind = |position, address: SocketAddr| -> io::Result<_> {
-            let socket = socket::open(address)?;
-            socket.bind(&address.into())?;
-            let mut socket = UdpSocket::from_std(socket.into());
+            let mut socket = UdpSocket::from_std(socket::listen(address)?.into());
             registry.register(&mut socket, Token(position), Interest::READABLE)?;
             Ok((socket.local_addr()?, socket))
         };

@@ -36,6 +36,8 @@ use self::guest::Guest;
 use self::host::Host;
 use self::pump::Shared;
 use self::session::Session;
+#[doc(hidden)]
+pub use self::socket::listen;
 use crate::wire::MAX_WIRE_MESSAGE;
 use crate::{Client, Error, Event, MemberId, MemberInfo, Options, RoomInfo};
 

@@ -1,20 +1,19 @@
 //! The sockets that face the game, on any platform.
 
 use std::io::{self, ErrorKind};
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use mio::net::UdpSocket;
-use socket2::{Domain, Protocol, Socket, Type};
+use socket2::Socket;
+
+pub(super) use crate::udp::open;
 
 /// After this silence in both directions a flow is forgotten: the least that a NAT must allow.
 pub(super) const IDLE: Duration = Duration::from_secs(120);
 
 /// The flows of one guest. Past it the one that has been silent longest makes way.
 pub(super) const FLOWS_PER_GUEST: usize = 128;
-
-/// Holds a burst from the game while the tunnel's thread is not scheduled.
-const RECEIVE_BUFFER: usize = 2 << 20;
 
 /// Why a read gave no datagram.
 pub(super) enum Unread {
@@ -24,15 +23,19 @@ pub(super) enum Unread {
     Failed,
 }
 
-/// Not yet bound.
-pub(super) fn open(like: SocketAddr) -> io::Result<Socket> {
-    let socket = Socket::new(Domain::for_address(like), Type::DGRAM, Some(Protocol::UDP))?;
-    if like.is_ipv6() {
-        socket.set_only_v6(false)?;
+/// Binds an address for the game to send to. It fails if another program receives there.
+pub fn listen(address: SocketAddr) -> io::Result<Socket> {
+    // Windows would let this socket take one address away from a game that listens on all of them.
+    if cfg!(windows) && address.port() != 0 {
+        let every: IpAddr = if address.is_ipv4() {
+            Ipv4Addr::UNSPECIFIED.into()
+        } else {
+            Ipv6Addr::UNSPECIFIED.into()
+        };
+        std::net::UdpSocket::bind((every, address.port()))?;
     }
-    // A smaller buffer than asked for still works.
-    let _ = socket.set_recv_buffer_size(RECEIVE_BUFFER);
-    socket.set_nonblocking(true)?;
+    let socket = open(address)?;
+    socket.bind(&address.into())?;
     Ok(socket)
 }
 

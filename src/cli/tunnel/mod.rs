@@ -4,22 +4,16 @@ mod console;
 mod invitation;
 mod report;
 
-use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::net::{Ipv4Addr, SocketAddr};
 
 use pinhole::tunnel::Tunnel;
 use pinhole::{Event, Options};
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use self::invitation::Invitation;
 use self::report::Report;
+use super::interrupt::{self, Interrupt};
 use super::local_address;
 use super::membership::Membership;
-
-/// Soon enough for Ctrl-C to feel immediate.
-const SIGNAL_CHECK: Duration = Duration::from_millis(100);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -70,16 +64,13 @@ pub struct Join {
 
 impl Command {
     pub fn run(self) -> anyhow::Result<()> {
-        let interrupted = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register(signal, interrupted.clone())?;
-        }
+        let interrupt = Interrupt::catch()?;
         let (tunnel, mut report) = match self {
             Command::Host(host) => host.start()?,
             Command::Join(join) => join.start()?,
         };
         loop {
-            match tunnel.wait(SIGNAL_CHECK) {
+            match tunnel.wait(interrupt::CHECK) {
                 Some(Event::Closed { error, .. }) => {
                     report.finish(&tunnel);
                     return error.map_or(Ok(()), |error| Err(error.into()));
@@ -88,7 +79,7 @@ impl Command {
                 None => {}
             }
             report.warn(&tunnel);
-            if interrupted.load(Ordering::Relaxed) {
+            if interrupt.has_come() {
                 tunnel.leave();
             }
         }
@@ -118,7 +109,7 @@ fn with_free_ports(mut addresses: Vec<SocketAddr>) -> Vec<SocketAddr> {
     // They are held to the end, since a port may be named twice.
     let mut held = Vec::new();
     for address in &mut addresses {
-        match UdpSocket::bind(*address) {
+        match pinhole::tunnel::listen(*address) {
             Ok(socket) => held.push(socket),
             Err(_) => address.set_port(0),
         }

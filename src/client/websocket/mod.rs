@@ -2,6 +2,7 @@
 //! when there has been nothing for a while. It never blocks, and it drops what it cannot send in
 //! time, as UDP would.
 
+mod connection;
 mod place;
 mod pool;
 
@@ -11,8 +12,8 @@ use std::net::{SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use mio::net::TcpStream;
-use mio::{Interest, Registry, Token};
+use connection::Connection;
+use mio::{Registry, Token};
 use place::Pipe;
 pub(super) use place::Place;
 pub(super) use pool::WebSockets;
@@ -48,7 +49,7 @@ type Socket = tungstenite::WebSocket<Box<dyn Pipe>>;
 
 enum State {
     Closed,
-    Connecting(Vec<TcpStream>),
+    Connecting(Vec<Connection>),
     Greeting(Box<MidHandshake<Handshake>>),
     Open(Box<Socket>),
 }
@@ -163,15 +164,8 @@ impl WebSocket {
     }
 
     fn connect(&self) -> Result<State, String> {
-        let attempts = self.place.addresses.iter().map(|&address| {
-            let mut connection = TcpStream::connect(address)?;
-            self.registry.register(
-                &mut connection,
-                self.token,
-                Interest::READABLE | Interest::WRITABLE,
-            )?;
-            Ok::<_, std::io::Error>(connection)
-        });
+        let open = |&address| Connection::open(address, self.registry.clone(), self.token);
+        let attempts = self.place.addresses.iter().map(open);
         let mut failure = String::new();
         let started = attempts
             .filter_map(|attempt| attempt.map_err(|error| failure = error.to_string()).ok());
@@ -180,12 +174,13 @@ impl WebSocket {
     }
 
     /// Goes on with the first attempt that has connected.
-    fn pick(&mut self, mut attempts: Vec<TcpStream>) -> Result<State, String> {
+    fn pick(&mut self, mut attempts: Vec<Connection>) -> Result<State, String> {
         let mut failure = String::new();
         attempts.retain(|attempt| {
-            attempt.take_error().ok().flatten().map(|error| failure = error.to_string()).is_none()
+            let error = attempt.stream.take_error().ok().flatten();
+            error.map(|error| failure = error.to_string()).is_none()
         });
-        let Some(index) = attempts.iter().position(|attempt| attempt.peer_addr().is_ok()) else {
+        let Some(index) = attempts.iter().position(Connection::is_established) else {
             return if attempts.is_empty() {
                 Err(failure)
             } else {
@@ -193,8 +188,8 @@ impl WebSocket {
             };
         };
         let connection = attempts.swap_remove(index);
-        self.local = connection.local_addr().ok();
-        stream::tune(&connection).map_err(|error| error.to_string())?;
+        self.local = connection.stream.local_addr().ok();
+        stream::tune(&connection.stream).map_err(|error| error.to_string())?;
         let pipe = self.place.wrap(connection)?;
         self.greeted(tungstenite::client::client_with_config(
             &self.place.uri,

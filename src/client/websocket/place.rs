@@ -3,9 +3,9 @@
 use std::io::{Read, Write};
 use std::net::SocketAddr;
 
-use mio::net::TcpStream;
 use tungstenite::http::Uri;
 
+use super::Connection;
 use crate::Error;
 use crate::client::resolve::look_up;
 
@@ -57,7 +57,7 @@ impl Place {
         })
     }
 
-    pub fn wrap(&self, connection: TcpStream) -> Result<Box<dyn Pipe>, String> {
+    pub fn wrap(&self, connection: Connection) -> Result<Box<dyn Pipe>, String> {
         match &self.tls {
             Some(tls) => tls.wrap(connection),
             None => Ok(Box::new(connection)),
@@ -72,7 +72,7 @@ mod tls {
     use rustls::pki_types::ServerName;
     use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
-    use super::{Error, Pipe, TcpStream};
+    use super::{Connection, Error, Pipe};
 
     pub struct Tls(Arc<ClientConfig>, ServerName<'static>);
 
@@ -98,7 +98,7 @@ mod tls {
             Ok(Tls(config.into(), name))
         }
 
-        pub fn wrap(&self, connection: TcpStream) -> Result<Box<dyn Pipe>, String> {
+        pub fn wrap(&self, connection: Connection) -> Result<Box<dyn Pipe>, String> {
             let session = ClientConnection::new(self.0.clone(), self.1.clone())
                 .map_err(|error| error.to_string())?;
             Ok(Box::new(StreamOwned::new(session, connection)))
@@ -108,7 +108,7 @@ mod tls {
 
 #[cfg(not(feature = "tls"))]
 mod tls {
-    use super::{Error, Pipe, TcpStream};
+    use super::{Connection, Error, Pipe};
 
     pub enum Tls {}
 
@@ -119,7 +119,7 @@ mod tls {
             ))
         }
 
-        pub fn wrap(&self, _connection: TcpStream) -> Result<Box<dyn Pipe>, String> {
+        pub fn wrap(&self, _connection: Connection) -> Result<Box<dyn Pipe>, String> {
             match *self {}
         }
     }

@@ -1,58 +1,10 @@
-//! `pinhole-load`: puts a relay under load, checks what arrives, and says how long it took.
+//! `pinhole-load`, which is a library inside so that the workspace builds on any system.
 
-mod arguments;
-mod bare;
-mod clients;
-mod compare;
-mod flood;
-mod generator;
-mod interrupt;
-mod rig;
-mod run;
-mod soak;
-mod tunnel;
+#[cfg(target_os = "linux")]
+use pinhole_load::main;
 
-use std::process::ExitCode;
-
-use clap::Parser;
-
-/// Thousands of members do not fit the processor's caches. This allocator packs them into huge
-/// pages where the kernel has them, and is quicker with the vector that each message takes.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-/// Load generator for pinhole
-#[derive(Parser)]
-#[command(version)]
-enum Command {
-    /// Sends game traffic through a running server, and reports loss and latency
-    Run(run::Run),
-    /// Starts pinhole and other relays on loopback, and measures them side by side
-    Compare(Box<compare::Compare>),
-    /// Starts pinhole in a network of its own, floods it, and measures what players notice
-    Flood(flood::Flood),
-    /// Starts pinhole on loopback, wears it with churn, bursts and stalls, and watches its memory
-    Soak(soak::Soak),
-    /// Sends the same datagrams through a tunnel and without one, and reports loss and delay
-    Tunnel(tunnel::Measure),
-    #[command(hide = true)]
-    Bare(bare::Bare),
-    #[command(hide = true)]
-    Pinned(rig::Pinned),
-}
-
-fn main() -> ExitCode {
-    let done = match Command::try_parse().unwrap_or_else(|error| arguments::refuse(&error)) {
-        Command::Run(run) => run.run(),
-        Command::Compare(compare) => compare.run(),
-        Command::Flood(flood) => flood.run(),
-        Command::Soak(soak) => soak.run(),
-        Command::Tunnel(tunnel) => tunnel.run(),
-        Command::Bare(bare) => bare.run(),
-        Command::Pinned(pinned) => pinned.run(),
-    };
-    if let Err(error) = &done {
-        eprintln!("error: {error:#}");
-    }
-    if done.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+#[cfg(not(target_os = "linux"))]
+fn main() -> std::process::ExitCode {
+    eprintln!("error: pinhole-load needs Linux; run it there");
+    std::process::ExitCode::FAILURE
 }

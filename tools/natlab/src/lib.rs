@@ -45,6 +45,8 @@
 //! The lab needs `ip`, `nft`, `mount`, `unshare`, `nsenter` and `setpriv`. Whatever cannot be set up
 //! panics with the command that failed and its output, so that no test passes without its network.
 
+#![cfg(target_os = "linux")]
+
 mod cable;
 mod counter;
 mod faults;

@@ -1,0 +1,65 @@
+//! A TCP connection that wakes the network thread only when there is something to do.
+
+use std::io::{self, ErrorKind, IoSlice, Read, Write};
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use mio::net::TcpStream;
+use mio::{Interest, Registry, Token};
+
+/// While connecting, and while the system takes no more.
+const BOTH: Interest = Interest::READABLE.add(Interest::WRITABLE);
+
+pub struct Connection {
+    pub stream: TcpStream,
+    registry: Arc<Registry>,
+    token: Token,
+    interest: Interest,
+}
+
+impl Connection {
+    /// Starts to connect.
+    pub fn open(to: SocketAddr, registry: Arc<Registry>, token: Token) -> io::Result<Connection> {
+        let mut stream = TcpStream::connect(to)?;
+        registry.register(&mut stream, token, BOTH)?;
+        Ok(Connection { stream, registry, token, interest: BOTH })
+    }
+
+    pub fn is_established(&self) -> bool {
+        // Windows may name the peer as soon as it has been dialled.
+        let is_early = |error: io::Error| error.kind() == ErrorKind::NotConnected;
+        self.stream.peer_addr().is_ok() && !self.stream.peek(&mut [0]).is_err_and(is_early)
+    }
+
+    /// On Windows, mio renews every interest after a read that would block. A standing interest in
+    /// writing would then end each wait at once, and the thread would take a whole core.
+    fn watch_after(&mut self, written: io::Result<usize>) -> io::Result<usize> {
+        let interest = if written.is_ok() { Interest::READABLE } else { BOTH };
+        if std::mem::replace(&mut self.interest, interest) != interest {
+            self.registry.reregister(&mut self.stream, self.token, interest)?;
+        }
+        written
+    }
+}
+
+impl Read for Connection {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        self.stream.read(into)
+    }
+}
+
+impl Write for Connection {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.stream.write(bytes);
+        self.watch_after(written)
+    }
+
+    fn write_vectored(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
+        let written = self.stream.write_vectored(parts);
+        self.watch_after(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.stream.flush()
+    }
+}
