@@ -33,6 +33,8 @@
 #[cfg(all(feature = "server", target_os = "linux"))]
 mod allowance;
 mod client;
+#[cfg(feature = "ggrs")]
+pub mod ggrs;
 #[cfg(all(feature = "server", target_os = "linux"))]
 mod limits;
 mod peer;

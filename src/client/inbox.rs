@@ -30,6 +30,8 @@ pub(super) struct Inbox {
     /// How many of the rest are not messages.
     news: usize,
     arrivals: u64,
+    /// While there are any, the unreliable messages are theirs, and `pop` passes them over.
+    pub claims: usize,
 }
 
 impl Inbox {
@@ -53,7 +55,7 @@ impl Inbox {
     pub fn pop(&mut self) -> Option<Event> {
         let arrival =
             |queue: &VecDeque<(u64, Event)>| queue.front().map_or(u64::MAX, |first| first.0);
-        if arrival(&self.messages) < arrival(&self.rest) {
+        if self.claims == 0 && arrival(&self.messages) < arrival(&self.rest) {
             return self.pop_message();
         }
         let (_, event) = self.rest.pop_front()?;
@@ -61,7 +63,7 @@ impl Inbox {
         Some(event)
     }
 
-    fn pop_message(&mut self) -> Option<Event> {
+    pub fn pop_message(&mut self) -> Option<Event> {
         let (_, event) = self.messages.pop_front()?;
         if let Event::Message { data, .. } = &event {
             self.message_bytes -= data.len();

@@ -1,5 +1,7 @@
 //! The threaded client that games hold.
 
+#[cfg(feature = "ggrs")]
+pub(crate) mod claim;
 mod inbox;
 mod network;
 mod resolve;

@@ -25,7 +25,7 @@ pub(super) struct State {
     pub member: Member,
     /// Set with the last event, to what that event says.
     pub closed: Option<Option<Error>>,
-    inbox: Inbox,
+    pub inbox: Inbox,
     tap: Option<Tap>,
     wires: Wires,
     /// When the network thread will wake by itself.

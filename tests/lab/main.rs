@@ -13,6 +13,8 @@ mod privacy;
 mod proxy;
 mod reference_cases;
 mod restarts;
+#[cfg(feature = "ggrs")]
+mod rollback;
 mod support;
 mod topologies;
 mod tunnel;

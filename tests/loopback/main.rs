@@ -14,6 +14,8 @@ mod coming_back;
 mod deploy;
 mod doctor;
 mod drivers;
+#[cfg(feature = "ggrs")]
+mod ggrs;
 mod join;
 mod logs;
 mod metrics;

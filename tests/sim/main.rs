@@ -23,6 +23,8 @@ mod reliable;
 mod reliable_faults;
 mod restarts;
 mod rogues;
+#[cfg(feature = "ggrs")]
+mod rollback;
 mod secrets;
 mod stars;
 mod tokens;

@@ -1,0 +1,82 @@
+//! A game for bots. Its whole state is a hash of every button that anyone has pressed.
+
+use ggrs::{Frame, GgrsError, GgrsRequest, P2PSession, PlayerHandle, SessionState};
+use pinhole::MemberId;
+
+/// A match lasts four seconds, at 60 frames a second.
+pub const FRAMES: Frame = 240;
+
+pub struct Rules;
+
+impl ggrs::Config for Rules {
+    type Input = u8;
+    type InputPredictor = ggrs::PredictRepeatLast;
+    type State = State;
+    type Address = MemberId;
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct State {
+    frame: Frame,
+    pub hash: u64,
+}
+
+impl State {
+    /// Plays one frame, with each player's buttons. After the last frame the hash stands still.
+    pub fn advance(&mut self, buttons: impl Iterator<Item = u8>) {
+        if self.frame < FRAMES {
+            let mix =
+                |hash: u64, buttons| (hash ^ u64::from(buttons)).wrapping_mul(0x100_0000_01b3);
+            self.hash = buttons.fold(self.hash, mix);
+        }
+        self.frame += 1;
+    }
+}
+
+/// What a bot holds down. It changes its mind every few frames, which nobody can predict.
+pub fn buttons(player: PlayerHandle, frame: Frame) -> u8 {
+    (frame as usize / (3 + player) * 37 + player) as u8
+}
+
+pub struct Game {
+    pub session: P2PSession<Rules>,
+    state: State,
+    pub rollbacks: u32,
+    /// The final hash, once no late input can change it.
+    pub result: Option<u64>,
+}
+
+impl Game {
+    pub fn new(session: P2PSession<Rules>) -> Game {
+        Game { session, state: State::default(), rollbacks: 0, result: None }
+    }
+
+    /// Due once a frame, also after the result, since others may still lack this player's inputs.
+    pub fn tick(&mut self) -> Result<(), GgrsError> {
+        self.session.poll_remote_clients();
+        if self.session.current_state() != SessionState::Running {
+            return Ok(());
+        }
+        for player in self.session.local_player_handles() {
+            self.session.add_local_input(player, buttons(player, self.session.current_frame()))?;
+        }
+        for request in self.session.advance_frame()? {
+            match request {
+                GgrsRequest::SaveGameState { cell, frame } => {
+                    cell.save(frame, Some(self.state), None)
+                }
+                GgrsRequest::LoadGameState { cell, .. } => {
+                    self.state = cell.load().expect("GGRS loads only what was saved");
+                    self.rollbacks += 1;
+                }
+                GgrsRequest::AdvanceFrame { inputs } => {
+                    self.state.advance(inputs.into_iter().map(|(buttons, _)| buttons));
+                }
+            }
+        }
+        if self.session.confirmed_frame() >= FRAMES {
+            self.result = Some(self.state.hash);
+        }
+        Ok(())
+    }
+}
