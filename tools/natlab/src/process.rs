@@ -79,7 +79,8 @@ impl Process {
         self.signal("CONT");
     }
 
-    fn signal(&mut self, name: &str) {
+    /// Sends the signal of this name, such as `INT`.
+    pub fn signal(&mut self, name: &str) {
         // The id of a program that has been waited for may be another's by now.
         assert_eq!(self.exit_status(), None, "{} has ended", self.label);
         let kill = format!("kill -s {name} {}", self.id());
