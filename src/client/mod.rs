@@ -29,7 +29,7 @@ use crate::{Error, Event, Member, MemberId, MemberInfo, Options, RoomInfo};
 ///
 /// All methods take `&self`, so threads can share a client. Dropping it leaves the room and waits
 /// until the server knows: about two round trips, and at most 1.5 s, or 3.5 s if reliable messages
-/// are under way.
+/// are under way. [`close`](Self::close) sets a shorter limit.
 pub struct Client {
     network: Arc<Network>,
     thread: Option<JoinHandle<()>>,
@@ -194,6 +194,19 @@ impl Client {
     /// arrive; [`flush`](Self::flush) first to give them longer.
     pub fn leave(&self) {
         self.network.act(Member::leave);
+    }
+
+    /// Leaves as dropping does, but waits this long at most. Past that, messages under way may be
+    /// lost, and the server is told once at most: if it does not hear, the others see a time-out.
+    pub fn close(self, timeout: Duration) {
+        self.leave();
+        self.wait_until(timeout, |state| state.closed.is_some());
+        self.cut_off();
+    }
+
+    /// Ends the membership at once, for a holder who will take no more events.
+    pub(crate) fn cut_off(&self) {
+        self.network.act(|member, now| member.abort(now, Error::NotInRoom));
     }
 }
 

@@ -27,7 +27,7 @@ mod source;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mio::Poll;
 
@@ -172,6 +172,14 @@ impl Tunnel {
     /// Starts to leave, without waiting. [`Event::Closed`] follows.
     pub fn leave(&self) {
         self.shared.leave();
+    }
+
+    /// As [`Client::close`].
+    pub fn close(self, timeout: Duration) {
+        self.leave();
+        let began = Instant::now();
+        while self.wait(timeout.saturating_sub(began.elapsed())).is_some() {}
+        self.shared.with_client(Client::cut_off);
     }
 }
 

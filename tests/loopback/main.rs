@@ -8,6 +8,7 @@ mod admin_actions;
 mod allocation;
 mod budget;
 mod client;
+mod closing;
 mod cluster;
 mod codes;
 mod coming_back;
