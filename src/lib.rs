@@ -89,3 +89,8 @@ pub use wire::{
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+/// Compiles the guide's Rust.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/integrating.md")]
+struct Guide;

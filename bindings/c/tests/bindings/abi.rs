@@ -1,0 +1,60 @@
+//! Runs the scenarios of `c/`, each against a server of its own.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use pinhole::server::Config;
+
+use crate::support::{Linking, build_c, files, native, run, start_server, valgrind};
+
+static SCENARIOS: LazyLock<PathBuf> = LazyLock::new(|| {
+    build_c("scenarios", &files("bindings/c/tests/bindings/c", "c"), Linking::Shared)
+});
+
+fn play(mut program: Command, scenarios: &[&str], change: impl FnOnce(&mut Config)) {
+    let state_dir = tempfile::tempdir().unwrap();
+    let (_server, address) = start_server(|config| {
+        config.state_dir = state_dir.path().into();
+        change(config);
+    });
+    let key = pinhole::server::public_key(state_dir.path()).unwrap().to_string();
+    let passed = run(program.args([address, key]).args(scenarios));
+    assert_eq!(passed.lines().collect::<Vec<_>>(), scenarios);
+}
+
+#[test]
+#[ignore = "needs valgrind; run tools/test"]
+fn calls_and_mistakes_are_clean_under_valgrind() {
+    let scenarios = [
+        "messages",
+        "websockets",
+        "owners",
+        "tickets",
+        "tunnels",
+        "bad_input",
+        "failed_joins",
+        "versions",
+    ];
+    play(valgrind(&SCENARIOS), &scenarios, |_| {});
+}
+
+#[test]
+fn a_secret_keeps_others_out() {
+    play(native(&SCENARIOS), &["secrets"], |_| {});
+}
+
+#[test]
+fn a_member_who_is_behind_is_named() {
+    play(native(&SCENARIOS), &["backlog"], |_| {});
+}
+
+#[test]
+fn a_limit_of_the_server_is_told() {
+    play(native(&SCENARIOS), &["limits"], |config| config.limits.member_messages_per_second = 10);
+}
+
+#[test]
+fn destroying_stops_every_thread_and_closes_every_socket() {
+    play(native(&SCENARIOS), &["threads"], |_| {});
+}

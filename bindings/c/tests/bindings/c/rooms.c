@@ -1,0 +1,54 @@
+// Codes, owners, stars and tickets.
+#include "scenario.h"
+
+void owners(void) {
+    PinholeOptions creating = named(NULL, "Ada"), joining = named(NULL, NULL);
+    creating.role = PINHOLE_ROLE_HOST;
+    creating.limit = 2;
+    creating.server_keys = (const char *[]){
+        "0000000000000000000000000000000000000000000000000000000000000001", server_key};
+    creating.server_key_count = 2;
+    PinholeClient *ada = start(creating);
+    char code[PINHOLE_NAME_SIZE];
+    joining.code = strcpy(code, next(ada, PINHOLE_EVENT_JOINED).code);
+    const PinholeRoom *told = next(ada, PINHOLE_EVENT_ROOM).room;
+    CHECK(told->size == sizeof *told && told->has_code && told->is_star && !told->locked);
+    CHECK(told->limit == 2 && told->owner == id_of(ada) && told->host == id_of(ada));
+    SAME(told->name, code);
+
+    PinholeClient *bo = join(joining);
+    refused(joining, PINHOLE_ERROR_ROOM_FULL, "full");
+    FAILS(pinhole_set_locked(bo, 1, &error), PINHOLE_ERROR_NOT_OWNER, "owner");
+
+    OK(pinhole_set_limit(ada, 255, &error));
+    OK(pinhole_set_locked(ada, 1, &error));
+    PinholeRoom room = {.size = sizeof room};
+    UNTIL(pinhole_get_room(bo, &room, &error) == PINHOLE_OK && room.locked && room.limit == 255);
+    refused(joining, PINHOLE_ERROR_LOCKED, "locked");
+
+    OK(pinhole_remove(ada, id_of(bo), &error));
+    CHECK(next(bo, PINHOLE_EVENT_CLOSED).status == PINHOLE_ERROR_REMOVED);
+    CHECK(next(ada, PINHOLE_EVENT_MEMBER_LEFT).leave_reason == PINHOLE_LEAVE_REMOVED);
+    destroy(ada);
+    destroy(bo);
+}
+
+void tickets(void) {
+    PinholeOptions options = named("tickets", "Ada");
+    PinholeClient *crashed = start(options), *bo = join(named("tickets", "Bo"));
+    char *ticket = strdup(next(crashed, PINHOLE_EVENT_TICKET).text);
+    uint64_t id = next(bo, PINHOLE_EVENT_MEMBER_JOINED).member;
+    OK(pinhole_broadcast_reliable(bo, 0, "x", 1, &error));
+    OK(pinhole_flush(bo, PATIENCE_MS, &error));
+
+    options.ticket = ticket;
+    PinholeClient *restarted = start(options);
+    // The library has its own copy.
+    free(ticket);
+    CHECK(next(restarted, PINHOLE_EVENT_JOINED).member == id);
+    CHECK(next(crashed, PINHOLE_EVENT_CLOSED).status == PINHOLE_ERROR_REPLACED);
+    CHECK(next(bo, PINHOLE_EVENT_CHANNELS_RESET).member == id);
+    destroy(crashed);
+    destroy(restarted);
+    destroy(bo);
+}

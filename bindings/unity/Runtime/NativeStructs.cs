@@ -1,0 +1,86 @@
+using System;
+using System.Runtime.InteropServices;
+
+// Native code writes the fields.
+#pragma warning disable 649
+
+// The structs of pinhole.h, field for field. All are blittable, so nothing is marshalled.
+namespace Pinhole
+{
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct NativeError
+    {
+        public uint Size;
+        public PinholeStatus Status;
+        public ulong Member;
+        public fixed byte Text[Native.TextSize];
+
+        public static NativeError Blank => new NativeError { Size = (uint)sizeof(NativeError) };
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct NativeOptions
+    {
+        public uint Size;
+        public StarRole Role;
+        public byte* Room, Code, Name, Secret, Token, Ticket, Websocket, Bind;
+        public byte** ServerKeys;
+        public UIntPtr ServerKeyCount;
+        public uint Limit, RelayOnly, JoinTimeoutMs, ReliableBacklog;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct NativeEvent
+    {
+        public uint Size;
+        public EventKind Kind;
+        public ulong Member, Unacknowledged, RttUs;
+        public byte* Data;
+        public UIntPtr Length;
+        public byte* Name, RoomName, Code, Address, Text;
+        public NativeRoom* Room;
+        public Via Via;
+        public uint Reliable, Channel;
+        public RelayReason RelayReason;
+        public LeaveReason LeaveReason;
+        public ServerTransport Transport;
+        public ServerLimit Limit;
+        public PinholeStatus Status;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct NativeMember
+    {
+        public uint Size;
+        public Via Via;
+        public ulong Id, Unacknowledged, RttUs;
+        public RelayReason RelayReason;
+        public Via Incoming;
+        public fixed byte Name[Native.NameSize];
+        public fixed byte Address[Native.NameSize];
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct NativeRoom
+    {
+        public uint Size, Limit;
+        public ulong Owner, Host;
+        public uint HasCode, IsStar, Locked, Reserved;
+        public fixed byte Name[Native.NameSize];
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct NativeDrop
+    {
+        public uint Size, Reserved;
+        public ulong Count;
+        public fixed byte Reason[Native.NameSize];
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct NativeAddress
+    {
+        public uint Size, Port;
+        public fixed byte Ip[Native.NameSize];
+    }
+}

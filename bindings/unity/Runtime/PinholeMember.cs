@@ -1,0 +1,44 @@
+using System;
+
+namespace Pinhole
+{
+    /// <summary>Another member of the room and the path to it, at one moment.</summary>
+    public sealed class PinholeMember
+    {
+        internal unsafe PinholeMember(NativeMember* native)
+        {
+            Id = native->Id;
+            Name = NativeValues.Read(native->Name);
+            Via = native->Via;
+            Address = NativeValues.Read(native->Address);
+            RelayReason = native->RelayReason;
+            Rtt = NativeValues.FromMicroseconds(native->RttUs);
+            Incoming = native->Incoming;
+            Unacknowledged = (long)native->Unacknowledged;
+        }
+
+        /// <summary>Random, never 0, and the same for everyone.</summary>
+        public ulong Id { get; }
+
+        /// <summary>Its name.</summary>
+        public string Name { get; }
+
+        /// <summary>How messages to it travel.</summary>
+        public Via Via { get; }
+
+        /// <summary>The IP:PORT where direct messages go. Empty if they are relayed.</summary>
+        public string Address { get; }
+
+        /// <summary>Why messages to it are relayed.</summary>
+        public RelayReason RelayReason { get; }
+
+        /// <summary>Measured if both directions are direct, or else the sum of both trips to the server.</summary>
+        public TimeSpan Rtt { get; }
+
+        /// <summary>How messages from it can arrive.</summary>
+        public Via Incoming { get; }
+
+        /// <summary>The bytes of reliable messages that it has not acknowledged, with 64 added for each.</summary>
+        public long Unacknowledged { get; }
+    }
+}
