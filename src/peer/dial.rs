@@ -107,6 +107,11 @@ impl Dial {
         }
     }
 
+    /// Puts the next message off.
+    pub fn pause(&mut self, wait: Duration) {
+        (self.stage_since, self.resend_at) = (self.stage_since + wait, self.resend_at + wait);
+    }
+
     pub fn is_unanswered(&self) -> bool {
         matches!(self.stage, Stage::Knocking(_))
     }

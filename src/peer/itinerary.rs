@@ -9,12 +9,12 @@ use crate::wire::Node;
 /// mean that the nodes disagree for the moment.
 const MAX_HOPS: u8 = 4;
 
-/// The wait after a node has put the member off. It doubles with each try, up to the longest.
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(4);
-
 /// In this many tries a silent node is soon given up for the next, since it has probably died.
 const HASTY_TRIES: u32 = 4;
+
+/// The wait after a node has put the member off. It doubles with each further try, up to the longest.
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 
 pub(super) struct Itinerary {
     /// The server as the game has named it.
@@ -25,6 +25,8 @@ pub(super) struct Itinerary {
     pub must_move: bool,
     /// A reset has already taken the place of a try, which it may only once.
     pub was_reset: bool,
+    /// Answers under another key, since the last under the right one.
+    pub strangers: usize,
     /// Since the link last worked.
     tries: u32,
     /// Since the last try began.
@@ -34,12 +36,21 @@ pub(super) struct Itinerary {
 impl Itinerary {
     pub fn new(home: Ways) -> Itinerary {
         let fallbacks = Vec::new();
-        Itinerary { home, fallbacks, must_move: false, was_reset: false, tries: 0, hops: 0 }
+        Itinerary {
+            home,
+            fallbacks,
+            must_move: false,
+            was_reset: false,
+            strangers: 0,
+            tries: 0,
+            hops: 0,
+        }
     }
 
     /// The member has a link that works.
     pub fn arrived(&mut self) {
-        (self.must_move, self.was_reset, self.tries, self.hops) = (false, false, 0, 0);
+        (self.must_move, self.was_reset) = (false, false);
+        (self.strangers, self.tries, self.hops) = (0, 0, 0);
     }
 
     /// Where the next try goes: to each fallback in turn, and then home.
@@ -63,7 +74,8 @@ impl Itinerary {
     }
 
     pub fn pause(&self) -> Duration {
-        FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(self.tries)).min(LONGEST_PAUSE)
+        let doublings = self.tries.saturating_sub(HASTY_TRIES - 1);
+        FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(doublings)).min(LONGEST_PAUSE)
     }
 
     pub fn is_hasty(&self) -> bool {

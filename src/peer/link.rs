@@ -72,6 +72,12 @@ impl Link {
         }
     }
 
+    /// Gives how long the answer may take.
+    pub fn ping_now(&mut self, now: Instant, out: &mut Output) -> Duration {
+        self.send(now, &[Frame::Ping(self.clock.stamp(now))], out);
+        self.watch.resend_wait(0)
+    }
+
     pub fn deadline(&self) -> Instant {
         self.watch.deadline(&self.ways)
     }

@@ -61,6 +61,10 @@ impl Room {
         if settings.number != self.settings.number && self.wanted.is_some() {
             self.due = Some(now);
         }
+        // The room has moved with a ticket from just before its owner's last change.
+        if settings.number < self.settings.number && self.wanted.is_none() {
+            (self.wanted, self.due) = (Some((self.settings, self.settings.number)), Some(now));
+        }
         self.settings = settings;
         self.wanted.take_if(|(wanted, since)| {
             let is_done = (wanted.limit.min(settings.cap), wanted.locked)

@@ -52,7 +52,10 @@ impl Block {
             Block::Ban { network, .. } | Block::Lifting { network, .. } => {
                 format!("ban\n{network}")
             }
-            Block::Removal { room, member, .. } => format!("removal\n{room}\n{member}"),
+            // Another node's order knows of no token, and must not take the place of one that does.
+            Block::Removal { room, member, token, .. } => {
+                format!("removal\n{room}\n{member}\n{}", token.map_or("ticket", |_| "token"))
+            }
             Block::Closure { room, .. } => format!("closure\n{room}"),
         }
     }
@@ -168,7 +171,7 @@ impl Blocklist {
 
     /// The time for a new ban or lifting, which must win even if another node's clock is ahead.
     pub fn next_word_on(&self, network: &IpNet, wall: u64) -> u64 {
-        self.last_word_on(network).map_or(wall, |last| wall.max(last + 1))
+        self.last_word_on(network).map_or(wall, |last| wall.max(last.saturating_add(1)))
     }
 
     pub fn has_ban(&self, network: &IpNet) -> bool {

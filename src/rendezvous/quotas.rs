@@ -65,8 +65,14 @@ impl Quotas {
         self.change(origin, |usage| usage.failures.charge(now, rate.cost(1)));
     }
 
-    pub fn has_all_its_members(&self, origin: Option<Origin>, limits: &Limits) -> bool {
-        self.of(origin).is_some_and(|usage| is_reached(limits.address_members, usage.members))
+    pub fn has_all_its_members(
+        &self,
+        origin: Option<Origin>,
+        limits: &Limits,
+        shares: usize,
+    ) -> bool {
+        self.of(origin)
+            .is_some_and(|usage| is_reached(limits.address_members, usage.members / shares.max(1)))
     }
 
     pub fn has_all_its_rooms(&self, origin: Option<Origin>, limits: &Limits) -> bool {

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::cluster::Lineage;
 use super::feed::{Change, Feed, Happened};
 use super::invert::relay_to;
 use super::tickets::Tickets;
@@ -111,6 +112,10 @@ impl Room {
             secret: None,
             chairs: Vec::new(),
         }
+    }
+
+    pub fn lineage(&self) -> Lineage {
+        Lineage::new(Some(self.id), self.awaits)
     }
 
     pub fn members(&self) -> impl Iterator<Item = &Member> {

@@ -18,11 +18,15 @@ const LIFETIME: Duration = Duration::from_secs(15 * 60);
 /// back. It is what a silent member gets in any case.
 pub(super) const GRACE: Duration = MEMBER_TIMEOUT;
 
+/// A clock that is further ahead than this is wrong, and must not make every ticket last longer.
+const MAX_SKEW: Duration = Duration::from_secs(3600);
+
 pub(super) struct Tickets {
     key: TicketKey,
     run: u64,
     /// It is never set again, so a later jump of the wall clock expires nothing.
     clock: Clock,
+    /// It follows the start, and in a cluster each time that the directory has been away.
     pub grace_ends: Instant,
     /// New tickets expire after this, so that what has voided earlier ones does not void them.
     voided: u64,
@@ -71,8 +75,9 @@ impl Tickets {
     }
 
     /// Makes new tickets expire after this time, which may be from another node's clock.
-    pub fn outlast(&mut self, time: u64) {
-        self.voided = self.voided.max(time);
+    pub fn outlast(&mut self, now: Instant, time: u64) {
+        let plausible = self.time(now) + (LIFETIME + MAX_SKEW).as_millis() as u64;
+        self.voided = self.voided.max(time.min(plausible));
     }
 
     /// The room has moved away, so this run no longer knows who has left it.

@@ -1,6 +1,6 @@
 //! A TCP connection that wakes the network thread only when there is something to do.
 
-use std::io::{self, ErrorKind, IoSlice, Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::net::SocketAddr;
 use std::sync::Arc;
 
@@ -48,18 +48,36 @@ impl Read for Connection {
     }
 }
 
+/// It has no `write_vectored` of its own, which TLS would call: unlike `write`, the system's raises
+/// SIGPIPE on a closed connection, and that ends a game that is not written in Rust.
 impl Write for Connection {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let written = self.stream.write(bytes);
         self.watch_after(written)
     }
 
-    fn write_vectored(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
-        let written = self.stream.write_vectored(parts);
-        self.watch_after(written)
-    }
-
     fn flush(&mut self) -> io::Result<()> {
         self.stream.flush()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::IoSlice;
+
+    use super::*;
+
+    #[test]
+    fn a_vectored_write_does_not_reach_the_system_as_one() {
+        let (listener, poll) =
+            (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), mio::Poll::new().unwrap());
+        let registry = Arc::new(poll.registry().try_clone().unwrap());
+        let mut connection =
+            Connection::open(listener.local_addr().unwrap(), registry, Token(0)).unwrap();
+        let _accepted = listener.accept().unwrap();
+        assert_eq!(
+            connection.write_vectored(&[IoSlice::new(b"a"), IoSlice::new(b"b")]).unwrap(),
+            1
+        );
     }
 }

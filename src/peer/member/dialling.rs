@@ -10,7 +10,7 @@ use crate::peer::itinerary::Itinerary;
 use crate::peer::link::Link;
 use crate::peer::reporter::Reporter;
 use crate::peer::way::{Hardship, Way, Ways};
-use crate::wire::{CloseCode, Frame, Node};
+use crate::wire::{CloseCode, Frame, MAX_FALLBACKS, Node};
 
 /// Asking for a place in a named star makes the server check on its holder, and one that has crashed
 /// is gone within 4 s.
@@ -87,8 +87,15 @@ impl Member {
     ) -> Result<(), Dropped> {
         let dial = self.dial.as_mut().filter(|dial| dial.ways.contains(by));
         let dial = dial.ok_or(Dropped::Unexpected)?;
+        let is_first_sign = dial.is_unanswered() && self.is_falling_back && !self.join.redirected;
         match dial.handle(now, by, datagram, &mut self.join, &self.trusted)? {
-            Answer::Progress => dial.advance(now, &mut self.out),
+            Answer::Progress => {
+                // It may have been this member's own network that failed, so its node gets a last chance.
+                if let Some(link) = self.link.as_mut().filter(|_| is_first_sign) {
+                    dial.pause(link.ping_now(now, &mut self.out));
+                }
+                dial.advance(now, &mut self.out)
+            }
             Answer::Versions { .. } if self.link.is_some() => return Err(Dropped::Unexpected),
             Answer::Versions { lowest, highest } => {
                 self.close(Some(Error::Version { lowest, highest }))
@@ -99,8 +106,13 @@ impl Member {
             Answer::Busy(_) => self.put_off = Some(Error::ServerFull),
             Answer::Stranger(key) => match &self.link {
                 None => self.close(Some(Error::WrongServer(key))),
-                // The address of one node may have passed to somebody else.
-                Some(_) if self.knows_other_nodes() => self.pause_and_try_on(now),
+                // The address of one node may have passed to somebody else, but not those of all.
+                Some(_)
+                    if self.knows_other_nodes() && self.itinerary.strangers <= MAX_FALLBACKS =>
+                {
+                    self.itinerary.strangers += 1;
+                    self.pause_and_try_on(now)
+                }
                 Some(link) if link.watch.is_lost() => self.close(Some(Error::TicketRefused)),
                 // The real server may yet answer, so this may be an impostor who forged a reset.
                 Some(_) => self.dial = None,
@@ -178,6 +190,7 @@ impl Member {
         refused: &Link,
         frame: Frame<'_>,
     ) -> Result<(), Dropped> {
+        self.itinerary.strangers = 0;
         let link_will_do = self.link.is_some() && !self.needs_another_node(now);
         match frame {
             Frame::Close { .. } | Frame::Resume(_)

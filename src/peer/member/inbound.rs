@@ -140,7 +140,8 @@ impl Member {
             Frame::Resume([]) | Frame::Close { code: CloseCode::MOVED, .. } => {
                 self.server_has_gone(now)
             }
-            Frame::Resume(_) if departing => {}
+            // Without its ticket it would be another member there. The frame is repeated.
+            Frame::Resume([_, ..]) if departing || self.join_by.is_some() => {}
             Frame::Resume(node) => self.room_is_moving(now, &Node::decode(node)?),
             Frame::Close { code, text } => self.close(Some(Error::from_close(code, text))),
             Frame::Challenge(_) | Frame::Padding(_) => {}

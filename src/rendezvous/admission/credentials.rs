@@ -69,8 +69,11 @@ impl Judge<'_> {
             return self.now < self.rooms[index].grace_ends;
         }
         let named = join.room.as_ref().and_then(|name| self.rooms.named(name.as_str()));
-        let awaited = named.map_or(self.earlier_room, |index| self.rooms[index].awaits);
-        self.has_just_started() || self.in_cluster && live || awaited == Some(place.room_id)
+        let is_awaited = match named {
+            Some(index) => self.rooms[index].awaits == Some(place.room_id),
+            None => self.earlier.includes(place.room_id),
+        };
+        self.now < self.tickets.grace_ends || self.nodes.is_some() && live || is_awaited
     }
 
     fn pass(&self, join: &Join) -> Result<Option<Pass>, Refusal> {

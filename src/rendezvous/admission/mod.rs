@@ -15,7 +15,7 @@ pub(super) use seats::Obstacle;
 
 use super::Rules;
 use super::blocklist::Blocklist;
-use super::cluster::Purpose;
+use super::cluster::{Lineage, Purpose};
 use super::directory::Directory;
 use super::quotas::Quotas;
 use super::tickets::Tickets;
@@ -85,9 +85,10 @@ pub(super) struct Judge<'a> {
     pub blocklist: &'a Blocklist,
     pub meter: &'a Meter,
     pub members: usize,
-    pub in_cluster: bool,
-    /// The id of the room that last had this name, if the directory has just said.
-    pub earlier_room: Option<u64>,
+    /// The most that its cluster has had; `None` on a lone server.
+    pub nodes: Option<usize>,
+    /// The rooms that last had this name, if the directory has just said.
+    pub earlier: Lineage,
 }
 
 impl Judge<'_> {
@@ -163,10 +164,6 @@ impl Judge<'_> {
         Ok(terms)
     }
 
-    fn has_just_started(&self) -> bool {
-        self.now < self.tickets.grace_ends
-    }
-
     /// Also says whether the room is that of the applicant's ticket.
     fn destination(&self, case: &Case<'_>) -> Result<(Destination, bool), CloseCode> {
         if let Some(index) = case.place.and_then(|place| self.rooms.with_id(place.room_id)) {
@@ -178,8 +175,8 @@ impl Judge<'_> {
             (Some(place), None) => Ok((Destination::Restored(place.room_id, None), true)),
             (Some(place), Some(index)) if case.live => {
                 let room = &self.rooms[index];
-                let opened =
-                    self.has_just_started() && !room.restored || room.awaits == Some(place.room_id);
+                let opened = self.now < room.grace_ends && !room.restored
+                    || room.awaits == Some(place.room_id);
                 Ok((Destination::Restored(place.room_id, opened.then_some(index)), true))
             }
             _ if case.live => Err(CloseCode::TIMED_OUT),
@@ -197,9 +194,11 @@ impl Judge<'_> {
     fn check_quotas(&self, terms: &Terms, from: &Endpoint) -> Result<(), CloseCode> {
         let (limits, origin) = (&self.rules.limits, from.origin());
         let opens_a_room = matches!(terms.destination, Destination::New | Destination::Created);
+        // Each node may have let in its share of an address's members, who now come together.
+        let shares = self.nodes.filter(|_| terms.seniority > 0).unwrap_or(1);
         if matches!(terms.obstacle, Obstacle::Itself(_)) {
             Ok(())
-        } else if self.quotas.has_all_its_members(origin, limits)
+        } else if self.quotas.has_all_its_members(origin, limits, shares)
             || opens_a_room && self.quotas.has_all_its_rooms(origin, limits)
         {
             Err(CloseCode::ADDRESS_LIMIT)

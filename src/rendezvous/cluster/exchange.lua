@@ -41,11 +41,27 @@ local function age(now, time)
   return math.abs(now - time)
 end
 
+-- The object in this JSON, if its fields have these types. Anything else counts as absent, so that one
+-- damaged value cannot stop every exchange.
+local function decode(text, types)
+  local is_json, value = pcall(cjson.decode, text)
+  if not is_json or type(value) ~= 'table' then return nil end
+  for field, wanted in pairs(types) do
+    if type(value[field]) ~= wanted then return nil end
+  end
+  return value
+end
+
+local NODE_TYPES = {
+  name = 'string', addresses = 'table', state = 'string', rooms = 'number', members = 'number',
+  serial = 'number', heard = 'number', steady_since = 'number',
+}
+
 local function read_nodes(now)
   local nodes, fields = {}, redis.call('HGETALL', NODES)
   for index = 1, #fields, 2 do
-    local node = cjson.decode(fields[index + 1])
-    if age(now, node.heard) < FORGOTTEN then
+    local node = decode(fields[index + 1], NODE_TYPES)
+    if node and age(now, node.heard) < FORGOTTEN then
       nodes[fields[index]] = node
     else
       redis.call('HDEL', NODES, fields[index])
@@ -55,8 +71,11 @@ local function read_nodes(now)
 end
 
 local function read_claim(room)
-  local text = redis.call('GET', ROOM .. room)
-  return text and cjson.decode(text)
+  return decode(redis.pcall('GET', ROOM .. room), { epoch = 'number' })
+end
+
+local function read_block(key)
+  return decode(redis.call('HGET', BLOCKS, key), { rank = 'number', block = 'string' })
 end
 
 local function write_claim(room, claim, lifetime)
@@ -110,34 +129,42 @@ local function answer(turn, question)
   if turn.settling or holder and (silence < LEASE or not turn.is_steady) then
     return { is = 'wait' }
   end
-  if question.kind == 'find' then return { is = claim and 'expected' or 'absent' } end
-
   local is_mine = claim and claim.node == turn.me.name
+  if question.kind == 'find' then
+    -- A silent node may have lost only the directory, and still have the room.
+    return { is = not claim and 'absent' or claim.node and not is_mine and 'wait' or 'expected' }
+  end
+
   local better = better_node(turn, question.may_stay or is_mine)
   local chosen = better or turn.me
   chosen.expected = (chosen.expected or 0) + NEW_ROOM
   turn.changed[chosen.name] = chosen
   if better then
-    if is_mine then write_claim(question.room, { epoch = claim.epoch, id = claim.id }, HELD) end
+    if is_mine then
+      claim.node = nil
+      write_claim(question.room, claim, HELD)
+    end
     return { is = 'elsewhere', node = better.name }
   end
-  local epoch, earlier = is_mine and claim.epoch or next_epoch(turn.now, claim), claim and claim.id or nil
+  local epoch = is_mine and claim.epoch or next_epoch(turn.now, claim)
+  local granted = claim or {}
+  granted.node, granted.epoch = turn.me.name, epoch
   dispossess(turn, holder)
-  write_claim(question.room, { node = turn.me.name, epoch = epoch, id = earlier }, earlier and HELD or GRANTED)
-  return { is = 'granted', epoch = epoch, earlier = earlier }
+  write_claim(question.room, granted, granted.id and HELD or GRANTED)
+  return { is = 'granted', epoch = epoch, id = granted.id, awaits = granted.awaits }
 end
 
--- Of two living nodes that have one room, the later claim wins.
+-- Of two nodes that have one room, the later claim wins. It does even if its node has gone since, for
+-- the asker's copy of the room may be outdated, and only the members' tickets can tell.
 local function hold(turn, held)
-  local claim, epoch = read_claim(held.room), held.epoch
+  local claim = read_claim(held.room)
   local holder, silence = rival(turn, claim)
-  if claim and claim.epoch >= epoch and claim.node ~= turn.me.name then
-    if holder and silence < LEASE then return { is = 'elsewhere', node = holder.name } end
-    epoch = next_epoch(turn.now, claim)
+  if claim and claim.node ~= turn.me.name and (claim.epoch > held.epoch or claim.epoch == held.epoch and holder) then
+    return holder and silence < LEASE and { is = 'elsewhere', node = holder.name } or { is = 'absent' }
   end
   dispossess(turn, holder)
-  write_claim(held.room, { node = turn.me.name, epoch = epoch, id = held.id }, HELD)
-  return { is = 'granted', epoch = epoch }
+  write_claim(held.room, { node = turn.me.name, epoch = held.epoch, id = held.id, awaits = held.awaits }, HELD)
+  return { is = 'granted', epoch = held.epoch }
 end
 
 -- With an id the claim stays, naming no node, so that whoever takes it expects that room's members.
@@ -145,17 +172,21 @@ local function release(turn, released)
   local claim = read_claim(released.room)
   if claim and claim.node ~= turn.me.name then return end
   if released.id then
-    write_claim(released.room, { epoch = claim and claim.epoch or turn.now, id = released.id }, HELD)
+    local epoch = claim and claim.epoch or turn.now
+    write_claim(released.room, { epoch = epoch, id = released.id, awaits = released.awaits }, HELD)
   else
     redis.call('DEL', ROOM .. released.room)
   end
 end
 
-local function publish(entry)
-  local held = redis.call('HGET', BLOCKS, entry.key)
-  if not held or cjson.decode(held).rank < entry.rank then
+-- Its place in the order follows the clock too, so that no reader's cursor is ever beyond it.
+local function publish(turn, entry)
+  local held = read_block(entry.key)
+  if not held or held.rank < entry.rank then
+    local place = math.max(turn.now, (tonumber(redis.call('HGET', CLUSTER, 'blocks')) or 0) + 1)
+    redis.call('HSET', CLUSTER, 'blocks', place)
     redis.call('HSET', BLOCKS, entry.key, cjson.encode({ rank = entry.rank, block = entry.block }))
-    redis.call('ZADD', BLOCK_ORDER, redis.call('HINCRBY', CLUSTER, 'blocks', 1), entry.key)
+    redis.call('ZADD', BLOCK_ORDER, place, entry.key)
     redis.call('ZADD', BLOCK_EXPIRY, entry.forget_at, entry.key)
   end
 end
@@ -169,8 +200,8 @@ local function read_blocks(now, cursor, reply)
   local later = redis.call('ZRANGEBYSCORE', BLOCK_ORDER, cursor + 1, '+inf', 'WITHSCORES', 'LIMIT', 0, BLOCKS_AT_ONCE)
   local blocks = {}
   for index = 1, #later, 2 do
-    local held = redis.call('HGET', BLOCKS, later[index])
-    if held then table.insert(blocks, cjson.decode(held).block) end
+    local held = read_block(later[index])
+    if held then table.insert(blocks, held.block) end
   end
   reply.blocks, reply.cursor = blocks, tonumber(later[#later]) or cursor
   reply.more_blocks = #later == 2 * BLOCKS_AT_ONCE
@@ -219,7 +250,7 @@ local function exchange(now, text)
       state = age(now, node.heard) < LEASE and node.state or 'silent', silent_ms = age(now, node.heard),
     })
   end
-  for _, entry in ipairs(request.blocks) do publish(entry) end
+  each(request.blocks, turn, publish)
   each(request.releases, turn, release)
   reply.holds = each(request.holds, turn, hold)
   reply.answers = each(request.questions, turn, answer)

@@ -73,7 +73,7 @@ pub enum NodeState {
 /// A number of 64 bits, which Lua can hold only as text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub(super) struct Id(pub u64);
+pub(in crate::rendezvous) struct Id(pub u64);
 
 impl From<Id> for String {
     fn from(id: Id) -> String {
@@ -100,19 +100,45 @@ pub(super) struct Entry {
     pub block: String,
 }
 
+/// The rooms that a claim stands for, whose members its next holder should expect.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(in crate::rendezvous) struct Lineage {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<Id>,
+    /// An earlier room of its name, whose members have not come yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub awaits: Option<Id>,
+}
+
+impl Lineage {
+    pub fn new(id: Option<u64>, awaits: Option<u64>) -> Lineage {
+        Lineage { id: id.map(Id), awaits: awaits.map(Id) }
+    }
+
+    pub fn includes(self, room_id: u64) -> bool {
+        [self.id, self.awaits].contains(&Some(Id(room_id)))
+    }
+
+    /// The room whose members may take over the one with this id, which has just been opened.
+    pub fn awaited_by(self, room_id: u64) -> Option<u64> {
+        self.awaits.or(self.id).map(|id| id.0).filter(|&id| id != room_id)
+    }
+}
+
 #[derive(Debug, Serialize)]
 pub(super) struct Hold {
     pub room: String,
     pub epoch: u64,
-    pub id: Id,
+    #[serde(flatten)]
+    pub lineage: Lineage,
 }
 
+/// Without an id the claim is deleted.
 #[derive(Debug, Serialize)]
 pub(super) struct Release {
     pub room: String,
-    /// The room whose members the next holder should expect.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub id: Option<Id>,
+    #[serde(flatten)]
+    pub lineage: Lineage,
 }
 
 #[derive(Debug, Serialize)]
@@ -138,10 +164,11 @@ pub(in crate::rendezvous) enum Purpose {
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(tag = "is", rename_all = "snake_case")]
 pub(super) enum Answer {
-    /// The room is this node's. `earlier` had its name, and its members may be on their way.
+    /// The room is this node's.
     Granted {
         epoch: u64,
-        earlier: Option<Id>,
+        #[serde(flatten)]
+        earlier: Lineage,
     },
     Elsewhere {
         node: SocketAddr,
@@ -150,6 +177,7 @@ pub(super) enum Answer {
     Wait,
     /// No node has the room, but its members may be about to bring it back.
     Expected,
+    /// No node has the room. To a hold: one has had it since, which has gone.
     Absent,
     /// The new code is not new.
     Taken,

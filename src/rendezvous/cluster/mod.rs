@@ -13,10 +13,10 @@ mod waiting;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Instant;
 
-pub(super) use exchange::Purpose;
 pub use exchange::{
     CLAIM_PREFIX, Failure, Load, NodeState, NodeView, Reply, Request, SCRIPT, holder,
 };
+pub(super) use exchange::{Lineage, Purpose};
 use nodes::Nodes;
 pub(super) use replies::{Grant, News};
 use view::Health;
@@ -35,7 +35,7 @@ const MAX_RELEASES: usize = 100_000;
 
 struct Claim {
     epoch: u64,
-    room_id: u64,
+    lineage: Lineage,
 }
 
 /// What the reply's lists will refer to.
@@ -112,16 +112,16 @@ impl Cluster {
     }
 
     /// A room that was granted has been opened.
-    pub fn claim(&mut self, room: &Name, epoch: u64, room_id: u64) {
+    pub fn claim(&mut self, room: &Name, epoch: u64, lineage: Lineage) {
         self.releases.remove(room);
-        self.claims.insert(room.clone(), Claim { epoch, room_id });
+        self.claims.insert(room.clone(), Claim { epoch, lineage });
         self.unheld.insert(room.clone());
     }
 
     /// Renews a claim, which also finds out whether another node has taken it.
-    pub fn hold(&mut self, room: &Name, room_id: u64) {
+    pub fn hold(&mut self, room: &Name, lineage: Lineage) {
         if let Some(claim) = self.claims.get_mut(room) {
-            claim.room_id = room_id;
+            claim.lineage = lineage;
             self.unheld.insert(room.clone());
         }
     }

@@ -12,6 +12,8 @@ pub(in crate::rendezvous) struct Nodes {
     listed: Vec<(Node, NodeView)>,
     /// The others that live and are staying. While the directory settles, those that were.
     havens: Vec<Node>,
+    /// The most that have been listed at once.
+    pub most: usize,
 }
 
 impl Nodes {
@@ -19,6 +21,7 @@ impl Nodes {
     pub(super) fn update(&mut self, own: SocketAddr, views: Vec<NodeView>, settling: bool) -> bool {
         self.listed = views.into_iter().filter_map(|view| Some((view.node()?, view))).collect();
         self.listed.sort_by_key(|(node, _)| node.name());
+        self.most = self.most.max(self.listed.len());
         let havens: Vec<Node> = (self.listed.iter())
             .filter(|(node, view)| node.name() != own && is_haven(view))
             .map(|(node, _)| node.clone())

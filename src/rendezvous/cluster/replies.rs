@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::exchange::Answer;
 use super::waiting::Number;
-use super::{Cluster, DirectoryState, Failure, Purpose, Reply, UnderWay, Waiter};
+use super::{Cluster, DirectoryState, Failure, Lineage, Purpose, Reply, UnderWay, Waiter};
 use crate::rendezvous::blocklist::Block;
 use crate::wire::{CloseCode, Name, Node};
 
@@ -15,8 +15,8 @@ const RETRY: Duration = Duration::from_millis(250);
 pub(in crate::rendezvous) struct Grant {
     pub room: Name,
     pub epoch: u64,
-    /// The id of a room that had its name, and whose members may be on their way.
-    pub earlier: Option<u64>,
+    /// The rooms that had its name, whose members may be on their way.
+    pub earlier: Lineage,
     /// Its name is a new code.
     pub is_created: bool,
 }
@@ -26,11 +26,13 @@ pub(in crate::rendezvous) enum News {
     Blocks(Vec<Block>),
     /// The directory must be given all blocks again.
     BlocksLost,
+    /// Rooms whose node has failed may come, though the directory no longer knows of them.
+    Settling,
     /// Rooms need other fallbacks.
     NodesChanged,
     /// This room of a draining node is free for that node to claim.
     HandedOver(Name, Node),
-    /// That node has a later claim to this room.
+    /// Another node has made a later claim to this room, whose members should go to that one.
     Lost(Name, Node),
     Granted(Waiter, Grant),
     Elsewhere(Waiter, Node),
@@ -63,6 +65,7 @@ impl Cluster {
             (self.restoring, self.cursor, self.more_blocks) = (true, 0, true);
             news.push(News::BlocksLost);
         }
+        news.extend(reply.settling.then_some(News::Settling));
         if self.nodes.update(self.own.name(), reply.nodes, reply.settling) {
             news.push(News::NodesChanged);
         }
@@ -75,9 +78,15 @@ impl Cluster {
     }
 
     fn fail(&mut self, now: Instant, sent: UnderWay, failure: &Failure) -> Vec<News> {
+        self.next_heartbeat = now + RETRY;
+        // After a crash the node waits out its own old lease, and the members of its rooms with it.
+        if matches!(failure, Failure::Address(_)) && self.answered == 0 {
+            let waiters = sent.questions.into_iter();
+            waiters.for_each(|number| self.waiting.ask_again(now, number, CloseCode::UNAVAILABLE));
+            return Vec::new();
+        }
         (self.health.state, self.health.error) = (DirectoryState::Down, Some(failure.to_string()));
         self.health.failures += 1;
-        self.next_heartbeat = now + RETRY;
         self.releases.extend(sent.releases);
         self.hand_overs.clear();
         self.waiting
@@ -95,15 +104,12 @@ impl Cluster {
     }
 
     fn held(&mut self, room: Name, answer: Answer) -> Option<News> {
-        match answer {
-            Answer::Granted { epoch, .. } => self.claims.get_mut(&room)?.epoch = epoch,
-            Answer::Elsewhere { node } => {
-                let node = self.nodes.named(node)?;
-                return self.forget(&room).then_some(News::Lost(room, node));
-            }
-            _ => {}
-        }
-        None
+        let node = match answer {
+            Answer::Elsewhere { node } => self.nodes.named(node)?,
+            Answer::Absent => self.nodes.place(0).unwrap_or_else(|| self.own.clone()),
+            _ => return None,
+        };
+        self.forget(&room).then_some(News::Lost(room, node))
     }
 
     fn answer(&mut self, now: Instant, number: Number, answer: Answer) -> Option<News> {
@@ -117,7 +123,7 @@ impl Cluster {
             Answer::Granted { epoch, earlier } => {
                 let waiter = self.waiting.take(number)?;
                 let is_created = waiter.purpose == Purpose::Create;
-                let (room, earlier) = (waiter.room.clone(), earlier.map(|id| id.0));
+                let room = waiter.room.clone();
                 let grant = Grant { room, epoch, earlier, is_created };
                 return Some(News::Granted(waiter, grant));
             }

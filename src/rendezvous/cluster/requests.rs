@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::exchange::{Entry, Heartbeat, Hold, Id, Question, Release};
 use super::waiting::Number;
-use super::{AT_ONCE, Claim, Cluster, Load, News, Request, UnderWay, Waiter};
+use super::{AT_ONCE, Claim, Cluster, Lineage, Load, News, Request, UnderWay, Waiter};
 use crate::rendezvous::blocklist::Block;
 use crate::wire::Name;
 
@@ -74,12 +74,13 @@ impl Cluster {
         sent.holds.extend(std::iter::from_fn(|| self.unheld.pop_first()).take(AT_ONCE));
         self.restoring &= !self.unheld.is_empty();
 
-        let handed =
-            sent.hand_overs.iter().map(|(room, _)| (room, Some(self.claims[room].room_id)));
-        let releases = sent.releases.iter().map(|(room, id)| (room, *id)).chain(handed);
+        let ended =
+            sent.releases.iter().map(|(room, awaited)| (room, Lineage::new(*awaited, None)));
+        let handed = sent.hand_overs.iter().map(|(room, _)| (room, self.claims[room].lineage));
+        let release = |(room, lineage): (&Name, _)| Release { room: room.as_str().into(), lineage };
         let hold = |room: &Name| {
-            let Claim { epoch, room_id } = self.claims[room];
-            Hold { room: room.as_str().into(), epoch, id: Id(room_id) }
+            let Claim { epoch, lineage } = self.claims[room];
+            Hold { room: room.as_str().into(), epoch, lineage }
         };
         let request = Request {
             key: hex::encode(self.key),
@@ -96,9 +97,7 @@ impl Cluster {
             leaving: false,
             blocks: self.unshared.drain(..self.unshared.len().min(AT_ONCE)).map(entry).collect(),
             cursor: self.cursor,
-            releases: releases
-                .map(|(room, id)| Release { room: room.as_str().into(), id: id.map(Id) })
-                .collect(),
+            releases: ended.chain(handed).map(release).collect(),
             holds: sent.holds.iter().map(hold).collect(),
             questions: Vec::new(),
         };

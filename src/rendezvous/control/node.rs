@@ -8,6 +8,7 @@ use crate::rendezvous::blocklist::{Added, Block};
 use crate::rendezvous::cluster::{
     Cluster, ClusterView, Failure, Load, News, NodeState, Reply, Waiter,
 };
+use crate::rendezvous::tickets::GRACE;
 use crate::wire::{CloseCode, Name, Node};
 
 /// With each reply this many rooms get new fallbacks, so that a change of nodes is no burst.
@@ -61,6 +62,7 @@ impl Rendezvous {
             News::BlocksLost => {
                 self.cluster.iter_mut().for_each(|it| it.share_all(self.blocklist.blocks()))
             }
+            News::Settling => self.tickets.grace_ends = now + GRACE,
             News::NodesChanged => self.stale_fallbacks = self.rooms.every(0, 1),
             News::HandedOver(room, to) => self.start_move(now, room, to, false),
             News::Lost(room, to) => self.start_move(now, room, to, true),
@@ -80,7 +82,7 @@ impl Rendezvous {
 
     /// Takes in other nodes' blocks, and removes the members whom they are about.
     fn learn_blocks(&mut self, now: Instant, mut blocks: Vec<Block>) {
-        blocks.retain(|block| self.take_in(block.clone()) == Added::New);
+        blocks.retain(|block| self.take_in(now, block.clone()) == Added::New);
         if blocks.is_empty() {
             return;
         }
@@ -110,7 +112,7 @@ impl Rendezvous {
     /// Tells the directory again that this node has the room, if it has.
     pub(super) fn renew_claim(&mut self, room: &Name) {
         if let Some((cluster, index)) = self.cluster.as_mut().zip(self.rooms.named(room.as_str())) {
-            cluster.hold(room, self.rooms[index].id);
+            cluster.hold(room, self.rooms[index].lineage());
         }
     }
 

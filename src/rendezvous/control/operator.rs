@@ -81,7 +81,7 @@ impl Rendezvous {
         let everyone = self.seats_in(room, |_| true);
         if !everyone.is_empty() {
             let until = self.tickets.void_all_so_far(now);
-            self.block(Block::Closure { room: room.into(), until });
+            self.block(now, Block::Closure { room: room.into(), until });
         }
         self.expel(now, &everyone, CloseCode::ROOM_CLOSED) > 0
     }
@@ -89,10 +89,13 @@ impl Rendezvous {
     /// Has the node that holds the room remove this member, or close the room.
     pub fn order_expulsion(&mut self, now: Instant, room: &Name, member: Option<&Name>) {
         let (room, until) = (room.as_str().into(), self.tickets.void_all_so_far(now));
-        self.block(match member.map(|member| member.as_str().into()) {
-            Some(member) => Block::Removal { room, member, until, token: None },
-            None => Block::Closure { room, until },
-        });
+        self.block(
+            now,
+            match member.map(|member| member.as_str().into()) {
+                Some(member) => Block::Removal { room, member, until, token: None },
+                None => Block::Closure { room, until },
+            },
+        );
     }
 
     /// Keeps a network out, for a time or for good, and removes its members. Gives how many, or
@@ -107,14 +110,15 @@ impl Rendezvous {
         let until = duration.map(|duration| self.clock.wall(now).saturating_add(millis(duration)));
         let network = network.trunc();
         let at = self.blocklist.next_word_on(&network, self.clock.wall(now));
-        self.block(Block::Ban { network, until, at }).then(|| self.expel_networks(now, &[network]))
+        self.block(now, Block::Ban { network, until, at })
+            .then(|| self.expel_networks(now, &[network]))
     }
 
     /// Lifts the ban of exactly this network, and says whether there was one.
     pub fn unban(&mut self, now: Instant, network: IpNet) -> bool {
         let network = network.trunc();
         let at = self.blocklist.next_word_on(&network, self.clock.wall(now));
-        self.blocklist.has_ban(&network) && self.block(Block::Lifting { network, at })
+        self.blocklist.has_ban(&network) && self.block(now, Block::Lifting { network, at })
     }
 
     /// All that must be stored, to be given to [`restore_blocks`](Self::restore_blocks) at the next
@@ -125,7 +129,7 @@ impl Rendezvous {
 
     /// Takes in what an earlier run has stored.
     pub fn restore_blocks(&mut self, now: Instant, blocks: impl IntoIterator<Item = Block>) {
-        blocks.into_iter().for_each(|block| _ = self.take_in(block));
+        blocks.into_iter().for_each(|block| _ = self.take_in(now, block));
         self.blocklist.expire(self.tickets.time(now), self.clock.wall(now));
     }
 
@@ -175,20 +179,23 @@ impl Rendezvous {
         for &(index, slot) in seats {
             let room = &self.rooms[index];
             let member = room.member(slot).expect("the slot is taken");
-            self.block(Block::Removal {
-                room: room.name.as_str().into(),
-                member: member.profile.name.as_str().into(),
-                until,
-                token: member.token,
-            });
+            self.block(
+                now,
+                Block::Removal {
+                    room: room.name.as_str().into(),
+                    member: member.profile.name.as_str().into(),
+                    until,
+                    token: member.token,
+                },
+            );
         }
         self.dismiss_all(now, seats, code);
         seats.len()
     }
 
     /// Makes a block, and says whether there was room for it.
-    fn block(&mut self, block: Block) -> bool {
-        let has_room = self.take_in(block.clone()) != Added::NoRoom;
+    fn block(&mut self, now: Instant, block: Block) -> bool {
+        let has_room = self.take_in(now, block.clone()) != Added::NoRoom;
         if has_room {
             self.outputs.push_back(Output::BlocksChanged);
             self.cluster.iter_mut().for_each(|cluster| cluster.share(block.clone()));
@@ -197,9 +204,9 @@ impl Rendezvous {
     }
 
     /// Whichever clock has made the block, it must not void tickets that are made after it.
-    pub(super) fn take_in(&mut self, block: Block) -> Added {
+    pub(super) fn take_in(&mut self, now: Instant, block: Block) -> Added {
         if let Block::Removal { until, .. } | Block::Closure { until, .. } = block {
-            self.tickets.outlast(until);
+            self.tickets.outlast(now, until);
         }
         self.blocklist.add(block)
     }

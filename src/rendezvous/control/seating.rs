@@ -44,8 +44,8 @@ impl Rendezvous {
             blocklist: &self.blocklist,
             meter: &self.meter,
             members: self.links.len(),
-            in_cluster: self.cluster.is_some(),
-            earlier_room: grant.and_then(|grant| grant.earlier),
+            nodes: self.cluster.as_ref().map(|cluster| cluster.nodes.most),
+            earlier: grant.map(|grant| grant.earlier).unwrap_or_default(),
         };
         let errand = if grant.is_none() && !self.is_about_a_room_here(&join, &applicant.identity) {
             let purpose = judge.purpose(&join, &applicant.identity, from);
@@ -104,7 +104,7 @@ impl Rendezvous {
         grant: Option<&Grant>,
     ) {
         let room = self.room_for(now, (from, &applicant), &join, terms.destination, grant);
-        terms.ticket_expires.into_iter().for_each(|expires| self.tickets.outlast(expires));
+        terms.ticket_expires.into_iter().for_each(|expires| self.tickets.outlast(now, expires));
         let link = self.unused_link_id(self.rooms[room].shard);
         let (name, member, address) =
             (self.rooms[room].name.clone(), terms.name.clone(), from.observed());
@@ -238,9 +238,8 @@ impl Rendezvous {
             if let Some(grant) =
                 grant.filter(|grant| !cluster.has_claimed(&grant.room) && grant.room == name)
             {
-                self.rooms[room].awaits =
-                    grant.earlier.filter(|_| matches!(destination, Destination::New));
-                cluster.claim(&name, grant.epoch, id);
+                self.rooms[room].awaits = grant.earlier.awaited_by(id);
+                cluster.claim(&name, grant.epoch, self.rooms[room].lineage());
             }
         }
         room
@@ -285,7 +284,7 @@ impl Rendezvous {
             self.quotas.change(ended.opener, |usage| usage.rooms -= 1);
             if let Some(cluster) = &mut self.cluster {
                 match self.rooms.named(ended.name.as_str()) {
-                    Some(namesake) => cluster.hold(&ended.name, self.rooms[namesake].id),
+                    Some(namesake) => cluster.hold(&ended.name, self.rooms[namesake].lineage()),
                     None => cluster.release(&ended.name, ended.awaits),
                 }
             }

@@ -38,8 +38,9 @@ pub(super) struct Courier {
     started: Instant,
     /// When the directory first answered.
     listed: Option<Instant>,
-    /// While the directory fails.
-    complaints: Option<Seldom>,
+    complaints: Seldom,
+    /// The log's last word is that the directory is down.
+    has_complained: bool,
 }
 
 impl Courier {
@@ -47,7 +48,18 @@ impl Courier {
         // One exchange is under way at a time, and only the farewell does not wait for it.
         let (sender, requests) = mpsc::channel(2);
         let (enrolment, started) = (Some(enrolment), Instant::now());
-        (Courier { url, requests, enrolment, started, listed: None, complaints: None }, sender)
+        (
+            Courier {
+                url,
+                requests,
+                enrolment,
+                started,
+                listed: None,
+                complaints: Seldom::default(),
+                has_complained: false,
+            },
+            sender,
+        )
     }
 
     /// Returns once the control thread has ended, and its last request has been carried.
@@ -85,10 +97,11 @@ impl Courier {
     fn log(&mut self, outcome: &Result<Reply, Failure>) {
         let redis = &self.url;
         match outcome {
-            Err(error) if self.complaints.get_or_insert_default().is_due() => {
+            Err(error) if self.complaints.is_due() => {
+                self.has_complained = true;
                 tracing::warn!(%redis, "the directory is down, so only rooms that are here can be joined: {error}")
             }
-            Ok(_) if self.complaints.take().is_some() => {
+            Ok(_) if std::mem::take(&mut self.has_complained) => {
                 tracing::info!(%redis, "the directory is back")
             }
             _ => {}

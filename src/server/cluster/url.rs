@@ -34,7 +34,11 @@ impl FromStr for RedisUrl {
         let url = redis::parse_redis_url(&text).ok_or(ServerError::BadRedisUrl)?;
         // A `/`, `?` or `#` in a password ends the authority early, and its start passes for the host.
         let rest = [Some(url.path()), url.query(), url.fragment()];
-        if url.has_host() && rest.into_iter().flatten().any(|part| part.contains('@')) {
+        let is_cut_short =
+            url.has_host() && rest.into_iter().flatten().any(|part| part.contains('@'));
+        // Other clients' strings, such as `host,password=…`, would pass for a host as a whole.
+        let is_odd = |c: char| !c.is_ascii_alphanumeric() && !"-._:[]".contains(c);
+        if is_cut_short || url.host_str().is_some_and(|host| host.contains(is_odd)) {
             return Err(ServerError::BadRedisUrl);
         }
         let info = url.into_connection_info().map_err(|_| ServerError::BadRedisUrl)?;
@@ -89,9 +93,14 @@ mod tests {
 
     #[test]
     fn a_password_that_would_pass_for_a_host_is_refused() {
-        for typed in
-            ["redis://me:123#4@db", "redis://me:123?4@db", "redis://:a/b@db", "http://db", ""]
-        {
+        for typed in [
+            "redis://me:123#4@db",
+            "redis://me:123?4@db",
+            "redis://:a/b@db",
+            "db,password=x",
+            "http://db",
+            "",
+        ] {
             assert!(typed.parse::<RedisUrl>().is_err(), "{typed}");
         }
     }

@@ -119,3 +119,58 @@ fn any_node_can_have_a_member_removed_or_a_room_closed() {
     assert_eq!(world.holders(ROOM), [(1, 1)]);
     assert_eq!(world.cluster().redis.call::<Vec<String>>(&["KEYS", "pinhole:blocks*"]), [""; 0]);
 }
+
+#[test]
+fn bans_are_still_shared_after_the_steps_that_rotate_the_key() {
+    let mut world = World::clustered(0);
+    for network in ["192.0.2.0/24", "192.0.3.0/24"] {
+        world.operate_node(0, |node, now| node.ban(now, network.parse().unwrap(), None));
+    }
+    world.run(secs(1));
+    (0..3).for_each(|node| world.kill_node(node));
+    world.run(secs(5));
+    world.cluster().redis.call::<()>(&["DEL", "pinhole:cluster"]);
+    (0..3).for_each(|node| world.start_node(node));
+    world.run(secs(5));
+    world.operate_node(0, |node, now| node.ban(now, "192.0.4.0/24".parse().unwrap(), None));
+    world.run(secs(10));
+    assert_eq!([0, 1, 2].map(|node| bans(&mut world, node)), [3; 3]);
+}
+
+#[test]
+fn a_repeated_removal_does_not_make_the_directory_forget_the_void_token() {
+    let mut world = World::clustered_with(0, with_tokens(), std::time::Duration::ZERO);
+    world.drain_node(2);
+    world.run(secs(1));
+    let tokens = ["p0", "p1"].map(|name| world.token(name, 3600));
+    for token in &tokens {
+        visit(&mut world, 0, Options::room(ROOM).token(token));
+    }
+    for _ in 0..2 {
+        let [room, member] = [ROOM, "p0"].map(|name| Name::new(name).unwrap());
+        world.operate_node(1, |node, now| node.order_expulsion(now, &room, Some(&member)));
+        world.run(secs(2));
+    }
+    world.start_node(2);
+    world.run(secs(2));
+    for node in [1, 0] {
+        world.drain_node(node);
+        world.run(secs(2));
+    }
+    world.dialled = vec![node_address(2)];
+    let again = world.try_join("p0", Options::room(ROOM).token(&tokens[0]));
+    let error = world.players[again].error();
+    assert!(matches!(error, Some(Error::TokenRefused(_))), "{error:?} {:?}", world.holders(ROOM));
+}
+
+#[test]
+fn a_block_with_an_absurd_time_harms_nobody() {
+    let mut world = World::clustered(0);
+    let block = format!(r#"{{"kind":"closure","room":"x","until":{}}}"#, u64::MAX);
+    let entry = serde_json::json!({ "rank": 1, "block": block }).to_string();
+    world.cluster().redis.call::<()>(&["HSET", "pinhole:blocks", "x", &entry]);
+    world.cluster().redis.call::<()>(&["ZADD", "pinhole:blocks:order", "1", "x"]);
+    world.run(secs(1));
+    let player = visit(&mut world, 0, Options::room(ROOM));
+    assert!(world.is_in_room(player));
+}

@@ -162,3 +162,70 @@ fn every_key_of_a_room_expires_and_a_living_rooms_is_renewed() {
     let left = Duration::from_secs(world.cluster().redis.call(&["TTL", &key]));
     assert!((secs(600)..=secs(1200)).contains(&left), "{left:?}");
 }
+
+#[test]
+fn a_thawed_node_that_is_first_back_at_redis_does_not_take_its_old_room_back() {
+    let mut world = World::clustered(0);
+    world.run(secs(60));
+    let owner = visit(&mut world, 0, Options::create());
+    let code = world.room_of(owner).name;
+    let [guest, leaver] = [0; 2].map(|node| visit(&mut world, node, Options::code(&code)));
+    world.freeze_node(0);
+    world.chatter(secs(6), ms(100));
+    let holder = world.holder(&code);
+    world.act(owner, |member, now| member.set_locked(now, true)).unwrap();
+    world.leave(leaver);
+    world.run(secs(1));
+    assert!(world.room_of(guest).locked);
+
+    world.set_lines(Line::Refused);
+    world.run(secs(4));
+    world.thaw_node(0);
+    world.run(secs(1));
+    world.node(0).line = GOOD_LINE;
+    world.run(ms(260));
+    world.set_lines(GOOD_LINE);
+    world.run(secs(6));
+    assert_eq!((world.holders(&code), world.room_of(guest).locked), (vec![(holder, 2)], true));
+}
+
+#[test]
+fn a_dead_nodes_room_is_one_room_after_redis_has_come_back_empty() {
+    let mut split = Vec::new();
+    for down in 10..18 {
+        let mut world = World::clustered(0);
+        world.run(secs(60));
+        mixed_room(&mut world);
+        world.set_lines(Line::Refused);
+        world.kill_node(0);
+        world.chatter(secs(down), ms(100));
+        world.restart_redis();
+        world.set_lines(GOOD_LINE);
+        world.run(secs(2));
+        world.join_through(1, Nat::Public, Options::room(ROOM));
+        world.run(secs(30));
+        let holders = world.holders(ROOM);
+        split.extend((holders.len() > 1).then_some((down, holders)));
+    }
+    assert_eq!(split, []);
+}
+
+#[test]
+fn damaged_values_count_as_absent() {
+    let mut world = World::clustered(0);
+    let damage: [&[&str]; 6] = [
+        &["SET", "pinhole:room:text", "junk"],
+        &["RPUSH", "pinhole:room:list", "junk"],
+        &["HSET", "pinhole:nodes", "x", "{}", "y", "1"],
+        &["HSET", "pinhole:blocks", "x", "[", "y", r#"{"rank":1,"block":"{}"}"#],
+        &["ZADD", "pinhole:blocks:order", "1", "x", "2", "y", "3", "z"],
+        &["HSET", "pinhole:cluster", "settled", "soon"],
+    ];
+    damage.into_iter().for_each(|words| world.cluster().redis.call(words));
+    for room in ["text", "list"] {
+        for node in [0, 1] {
+            visit(&mut world, node, Options::room(room));
+        }
+        assert_eq!(world.holders(room), [(0, 2)]);
+    }
+}

@@ -163,3 +163,56 @@ fn a_drain_finds_a_node_that_has_only_just_started() {
     drain(&mut world, 0);
     assert_eq!(world.holders(ROOM), [(1, 4)]);
 }
+
+#[test]
+fn a_drain_drops_nobody_for_the_limit_on_an_address() {
+    let rules = limited(|limits| limits.address_members = 2);
+    let mut world = World::clustered_with(0, rules, std::time::Duration::ZERO);
+    world.drain_node(2);
+    world.run(secs(1));
+    let site = world.site(Nat::PortRestricted);
+    let players = [0, 0, 1, 1].map(|node| {
+        world.dialled = vec![node_address(node)];
+        let name = format!("p{}", world.players.len());
+        let player = world.join_at(site, &name, Options::room(format!("r{node}")));
+        world.run(secs(1));
+        player
+    });
+    assert!(players.iter().all(|&player| world.is_in_room(player)));
+    world.drain_node(0);
+    world.run(secs(6));
+    assert_eq!(players.map(|player| world.players[player].error()), [None, None, None, None]);
+}
+
+#[test]
+fn a_lock_that_is_set_while_the_room_moves_holds() {
+    let mut lost = Vec::new();
+    for after in (0..200).step_by(10) {
+        let mut world = World::clustered(0);
+        world.run(secs(60));
+        let owner = visit(&mut world, 0, Options::create());
+        let code = world.room_of(owner).name;
+        let guest = visit(&mut world, 0, Options::code(&code));
+        world.drain_node(0);
+        world.run(ms(after));
+        world.act(owner, |member, now| member.set_locked(now, true)).unwrap();
+        world.run(secs(5));
+        lost.extend((!world.room_of(guest).locked).then_some(after));
+    }
+    assert_eq!(lost, [0; 0]);
+}
+
+#[test]
+fn a_newcomer_whose_welcome_is_lost_as_the_drain_begins_is_one_member() {
+    let mut world = World::clustered(0);
+    mixed_room(&mut world);
+    let newcomer = world.join_through(0, Nat::Public, Options::room(ROOM));
+    world.run(ms(110));
+    world.offline.insert(newcomer);
+    world.run(ms(11));
+    world.offline.clear();
+    world.drain_node(0);
+    world.run(secs(2));
+    assert!(world.is_in_room(newcomer));
+    assert_all_is_well(&mut world);
+}

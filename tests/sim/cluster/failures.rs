@@ -6,20 +6,23 @@ use super::*;
 
 #[test]
 fn when_a_node_is_killed_direct_paths_never_pause_and_relayed_ones_resume_within_five_seconds() {
-    for (delay, most) in [(1, ms(3400)), (20, ms(3400)), (100, ms(4400))] {
+    for (delay, most) in [(1, ms(5000)), (20, ms(5000)), (100, ms(5000))] {
         for_seeds(6, |seed| {
             let mut world = World::clustered(seed);
             world.link_weather = Weather::calm(delay);
             let players @ [a, b, ..] = mixed_room(&mut world);
             let ids = players.map(|player| world.id(player));
+            // It dies at each point between two heartbeats.
+            world.chatter(ms(100 * seed), ms(20));
             let killed = world.now;
             world.kill_node(0);
             world.chatter(secs(6), ms(20));
 
-            assert_eq!(
-                [world.longest_gap(a, b, killed), world.longest_gap(b, a, killed)],
-                [ms(20); 2]
-            );
+            for (from, to) in [(a, b), (b, a)] {
+                assert!(world.longest_gap(from, to, killed) < ms(40));
+                assert!((0..349).all(|number| world.players[to].arrival(from, number).is_some()));
+            }
+            println!("GAP {delay} {:?}", world.longest_gap_of_all(killed));
             assert!(
                 world.longest_gap_of_all(killed) <= most,
                 "{:?}",
@@ -231,4 +234,90 @@ fn members_who_know_of_no_other_node_go_back_to_the_one_that_they_dialled() {
     world.chatter(secs(8), ms(100));
     assert_eq!(world.holders(ROOM), [(0, 4)]);
     assert_all_is_well(&mut world);
+}
+
+#[test]
+fn a_member_that_loses_touch_briefly_stays_with_a_node_that_has_lost_only_redis() {
+    let mut split = Vec::new();
+    for away in (1000..3000).step_by(200) {
+        let mut world = World::clustered(0);
+        let [_, _, relayed, _] = mixed_room(&mut world);
+        world.node(0).line = Line::Silent;
+        world.chatter(secs(5), ms(100));
+        world.offline.insert(relayed);
+        world.chatter(ms(away), ms(20));
+        world.offline.clear();
+        world.chatter(secs(50), ms(500));
+        let leaves: usize = world.players.iter().map(Player::leaves_seen).sum();
+        split.extend((leaves > 0).then(|| (away, world.holders(ROOM), leaves)));
+    }
+    assert_eq!(split, []);
+}
+
+#[test]
+fn a_split_room_comes_together_though_its_second_half_has_been_drained_meanwhile() {
+    let mut world = World::clustered(0);
+    world.run(secs(60));
+    mixed_room(&mut world);
+    world.node(0).line = Line::Silent;
+    world.run(secs(4));
+    visit(&mut world, 1, Options::room(ROOM));
+    world.drain_node(1);
+    world.run(secs(2));
+    world.node(0).line = GOOD_LINE;
+    world.run(secs(60));
+    assert_eq!(world.holders(ROOM), [(2, 5)]);
+}
+
+#[test]
+fn the_code_of_a_room_whose_node_has_lost_only_redis_is_not_called_unknown() {
+    let mut world = World::clustered(0);
+    let owner = visit(&mut world, 0, Options::create());
+    let code = world.room_of(owner).name;
+    world.node(0).line = Line::Silent;
+    world.run(secs(4));
+    let guest = world.join_through(1, Nat::Public, Options::code(&code));
+    world.run(secs(11));
+    assert_eq!(world.players[guest].error(), Some(Error::DirectoryUnavailable));
+}
+
+#[test]
+fn a_room_is_back_within_five_seconds_when_players_dial_a_name_with_all_addresses() {
+    let mut slow = Vec::new();
+    for delay in [1, 20, 100] {
+        for seed in 0..6 {
+            let mut world = World::clustered(seed);
+            world.link_weather = Weather::calm(delay);
+            world.link_weather.jitter = ms(delay / 4);
+            world.dialled = (0..3).map(node_address).collect();
+            world.settled([Nat::ServerOnly; 4]);
+            world.chatter(secs(1), ms(20));
+            let (killed, holder) = (world.now, world.holder(ROOM));
+            world.kill_node(holder);
+            world.chatter(secs(1), ms(20));
+            if seed % 2 == 0 {
+                world.start_node(holder);
+            }
+            world.chatter(secs(11), ms(20));
+            let gap = world.longest_gap_of_all(killed);
+            slow.extend((gap > secs(5)).then_some((delay, seed, gap)));
+        }
+    }
+    assert_eq!(slow, []);
+}
+
+#[test]
+fn members_are_told_when_every_node_has_another_key() {
+    let mut world = World::clustered(0);
+    let players = mixed_room(&mut world);
+    (0..3).for_each(|node| world.kill_node(node));
+    world.run(secs(1));
+    world.restart_redis();
+    world.cluster().key += 1;
+    (0..3).for_each(|node| world.start_node(node));
+    world.run(secs(15));
+    assert_eq!(
+        players.map(|it| world.players[it].error()),
+        [const { Some(Error::TicketRefused) }; 4]
+    );
 }

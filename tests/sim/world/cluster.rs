@@ -60,6 +60,8 @@ pub(super) enum Step {
 pub struct Cluster {
     pub nodes: Vec<Node>,
     pub rules: Rules,
+    /// The byte that makes up the private key of nodes that start from now on.
+    pub key: u8,
     pub redis: RedisServer,
     /// Each node's wall clock is ahead by this much more than the one before.
     pub skew: Duration,
@@ -89,7 +91,16 @@ impl World {
         };
         let (nodes, connection, streams) =
             ((0..3).map(node).collect(), redis.connect(), BTreeMap::new());
-        world.cluster = Some(Cluster { nodes, rules, redis, skew, connection, script, streams });
+        world.cluster = Some(Cluster {
+            nodes,
+            rules,
+            key: SERVER_KEY,
+            redis,
+            skew,
+            connection,
+            script,
+            streams,
+        });
         world.server = None;
         for node in 0..3 {
             world.start_node(node);
@@ -117,7 +128,7 @@ impl World {
         self.kill_node(id);
         let wall = std::time::UNIX_EPOCH + self.since_1970() + self.cluster().skew * id as u32;
         let (now, rules, random) = (self.now, self.cluster().rules.clone(), self.dice.0.fork());
-        let mut server = Server::new((now, wall), SERVER_KEY, 2, rules, random);
+        let mut server = Server::new((now, wall), self.cluster().key, 2, rules, random);
         let own = pinhole::wire::Node { addresses: [node_address(id)].into(), url: None };
         server.rendezvous.join_cluster(now, own);
         server.stored.clone_from(&self.node(id).blocks);
