@@ -69,5 +69,5 @@ fn play(seed: u64) {
 
 #[test]
 fn a_rooms_members_end_up_on_one_node_once_the_faults_stop() {
-    for_seeds(std::env::var("MANY").map_or(100, |it| it.parse().unwrap()), play);
+    for_seeds(100, play);
 }

@@ -6,14 +6,14 @@ use super::*;
 
 #[test]
 fn when_a_node_is_killed_direct_paths_never_pause_and_relayed_ones_resume_within_five_seconds() {
-    for (delay, most) in [(1, ms(5000)), (20, ms(5000)), (100, ms(5000))] {
+    for (delay, most) in [(1, ms(3100)), (20, ms(3200)), (100, ms(3600))] {
         for_seeds(6, |seed| {
             let mut world = World::clustered(seed);
             world.link_weather = Weather::calm(delay);
             let players @ [a, b, ..] = mixed_room(&mut world);
             let ids = players.map(|player| world.id(player));
             // It dies at each point between two heartbeats.
-            world.chatter(ms(100 * seed), ms(20));
+            world.chatter(ms(100 * (seed % 6)), ms(20));
             let killed = world.now;
             world.kill_node(0);
             world.chatter(secs(6), ms(20));
@@ -22,12 +22,8 @@ fn when_a_node_is_killed_direct_paths_never_pause_and_relayed_ones_resume_within
                 assert!(world.longest_gap(from, to, killed) < ms(40));
                 assert!((0..349).all(|number| world.players[to].arrival(from, number).is_some()));
             }
-            println!("GAP {delay} {:?}", world.longest_gap_of_all(killed));
-            assert!(
-                world.longest_gap_of_all(killed) <= most,
-                "{:?}",
-                world.longest_gap_of_all(killed)
-            );
+            let gap = world.longest_gap_of_all(killed);
+            assert!(gap <= most, "{gap:?}");
             assert!(matches!(world.holders(ROOM)[..], [(_, 4)]));
             assert_all_is_well(&mut world);
             assert_eq!(players.map(|player| world.id(player)), ids);
