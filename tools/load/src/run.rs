@@ -101,6 +101,7 @@ fn describe(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "sent       {sent} messages in {seconds} s")?;
     writeln!(out, "delivered  {delivered} of {expected}, {:.0} a second", outcome.per_second)?;
     writeln!(out, "loss       {:.3}%, of which {late} came too late", 100.0 * outcome.loss)?;
+    writeln!(out, "gap        {} ms at most, from one member to another", outcome.longest_gap_ms)?;
     if let Some(limits) = outcome.limits() {
         writeln!(out, "limited    {limits}")?;
     }

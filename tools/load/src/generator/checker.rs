@@ -50,6 +50,9 @@ pub struct Checker {
     arrived: Vec<u64>,
     places: u64,
     words_per_place: usize,
+    /// For each recipient and each seat of its room: when a copy from there was last delivered.
+    heard_ms: Vec<u32>,
+    longest_gap_ms: u32,
 }
 
 impl Checker {
@@ -88,6 +91,8 @@ impl Checker {
             arrived: vec![0; places as usize * words_per_place],
             places,
             words_per_place,
+            heard_ms: vec![offer.warm_up.as_millis() as u32; layout.clients * layout.room_size],
+            longest_gap_ms: 0,
         }
     }
 
@@ -102,6 +107,21 @@ impl Checker {
 
     pub fn is_complete(&self) -> bool {
         self.unsent() == 0 && self.tally.delivered + self.tally.late >= self.tally.expected
+    }
+
+    /// The longest that a relayed path delivered nothing in time, to the end of the window.
+    pub fn longest_gap_ms(&self) -> u32 {
+        let heard_from = |sender| {
+            self.layout.relay_to(sender).map(move |to| self.heard_ms[self.path(sender, to)])
+        };
+        let end = self.window.end.as_millis() as u32;
+        let silences =
+            (0..self.layout.clients).flat_map(heard_from).map(|at| end.saturating_sub(at));
+        silences.fold(self.longest_gap_ms, u32::max)
+    }
+
+    fn path(&self, sender: usize, recipient: usize) -> usize {
+        recipient * self.layout.room_size + sender % self.layout.room_size
     }
 
     /// Writes the upcoming message, and books it as sent.
@@ -122,7 +142,8 @@ impl Checker {
         if label.is_some_and(|label| label.round < self.round) {
             return;
         }
-        let Some((number, due)) = label.and_then(|label| self.verify(label, recipient, arrival))
+        let Some((number, Turn { sender, due })) =
+            label.and_then(|label| self.verify(label, recipient, arrival))
         else {
             self.tally.corrupt += 1;
             return;
@@ -142,25 +163,23 @@ impl Checker {
         } else if in_time {
             self.tally.delivered += 1;
             self.tally.latency.saturating_record(latency.as_micros() as u64);
+            let (path, now_ms) = (self.path(sender, recipient), now.as_millis() as u32);
+            let before = std::mem::replace(&mut self.heard_ms[path], now_ms);
+            self.longest_gap_ms = self.longest_gap_ms.max(now_ms.saturating_sub(before));
         } else {
             self.tally.late += 1;
         }
     }
 
-    /// The number and due time of a message that a room-mate has really sent like this.
-    fn verify(
-        &self,
-        label: Label,
-        recipient: usize,
-        arrival: Arrival<'_>,
-    ) -> Option<(u64, Duration)> {
+    /// The number and turn of a message that a room-mate has really sent like this.
+    fn verify(&self, label: Label, recipient: usize, arrival: Arrival<'_>) -> Option<(u64, Turn)> {
         let was_sent = label.round == self.round && label.number < self.next;
-        let Turn { sender, due } = was_sent.then(|| self.schedule.turn(label.number))?;
+        let turn @ Turn { sender, .. } = was_sent.then(|| self.schedule.turn(label.number))?;
         let genuine = arrival.sender == Some(sender)
             && sender != recipient
             && self.layout.room_of(recipient).contains(&sender)
             && self.messages.is_intact(label, arrival.message);
-        genuine.then_some((label.number, due))
+        genuine.then_some((label.number, turn))
     }
 
     fn is_first_copy(&mut self, number: u64, recipient: usize) -> bool {

@@ -107,7 +107,7 @@ impl Fleet {
         };
         let limits = self.clients.iter_mut().filter_map(|client| client.take_limit());
         let limited = limits.map(Limit::as_str).collect();
-        Ok(Outcome { limited, ..Outcome::new(offer, &checker.tally, &effort) })
+        Ok(Outcome { limited, ..Outcome::new(offer, &checker, &effort) })
     }
 
     fn play(

@@ -8,7 +8,7 @@ use hdrhistogram::Histogram;
 use serde::Serialize;
 
 use super::Offer;
-use super::checker::Tally;
+use super::checker::Checker;
 
 /// Busier than this, the generator's own queues make up much of the latency.
 const MAX_BUSY: f64 = 0.95;
@@ -48,6 +48,9 @@ pub struct Outcome {
     /// The share of `expected` that was not delivered by the deadline.
     pub loss: f64,
     pub late: u64,
+    /// The longest that one member got nothing from another. It is at least the time between two
+    /// broadcasts.
+    pub longest_gap_ms: u32,
     pub corrupt: u64,
     pub duplicates: u64,
     /// Copies that needed no relay; they are in none of the other figures.
@@ -93,7 +96,8 @@ pub struct Generator {
 }
 
 impl Outcome {
-    pub(super) fn new(offer: &Offer, tally: &Tally, effort: &Effort) -> Outcome {
+    pub(super) fn new(offer: &Offer, checker: &Checker, effort: &Effort) -> Outcome {
+        let tally = &checker.tally;
         let lost = tally.expected - tally.delivered;
         let per_delivery = |cpu: Duration| cpu.as_secs_f64() * 1e6 / tally.carried as f64;
         Outcome {
@@ -103,6 +107,7 @@ impl Outcome {
             delivered: tally.delivered,
             loss: lost as f64 / tally.expected.max(1) as f64,
             late: tally.late,
+            longest_gap_ms: checker.longest_gap_ms(),
             corrupt: tally.corrupt,
             duplicates: tally.duplicates,
             direct: tally.direct,

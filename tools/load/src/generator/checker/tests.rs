@@ -87,6 +87,26 @@ fn a_message_past_its_deadline_is_not_delivered() {
 }
 
 #[test]
+fn the_longest_gap_is_that_of_the_worst_path_also_if_it_never_opens_or_never_resumes() {
+    let gap_with_outage = |outage: Range<Duration>| {
+        let mut checker = Checker::new(LAYOUT, &OFFER, ROUND);
+        while checker.upcoming().is_some() {
+            let sent = Sent::after(&mut checker, Duration::ZERO);
+            let Turn { sender, due } = sent.turn;
+            let works = |&mate: &usize| (sender, mate) != (5, 6) || !outage.contains(&due);
+            for mate in LAYOUT.relay_to(sender).filter(works) {
+                checker.receive(due, mate, sent.arrival());
+            }
+        }
+        checker.longest_gap_ms()
+    };
+    assert_eq!(gap_with_outage(MS..MS), 100);
+    assert_eq!(gap_with_outage(500 * MS..1200 * MS), 800);
+    assert_eq!(gap_with_outage(Duration::ZERO..2000 * MS), 2000);
+    assert!((1000..=1100).contains(&gap_with_outage(1000 * MS..2000 * MS)));
+}
+
+#[test]
 fn a_second_copy_is_noticed_up_to_the_deadline() {
     let mut checker = Checker::new(LAYOUT, &OFFER, ROUND);
     let sent = Sent::after(&mut checker, Duration::ZERO);
