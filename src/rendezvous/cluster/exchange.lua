@@ -57,17 +57,39 @@ local NODE_TYPES = {
   serial = 'number', heard = 'number', steady_since = 'number',
 }
 
-local function read_nodes(now)
-  local nodes, fields = {}, redis.call('HGETALL', NODES)
+local function listed_node(now, text)
+  local node = decode(text, NODE_TYPES)
+  return node and age(now, node.heard) < FORGOTTEN and node or nil
+end
+
+local function read_node(turn, name)
+  turn.nodes[name] = turn.nodes[name] or listed_node(turn.now, redis.call('HGET', NODES, name))
+  return turn.nodes[name]
+end
+
+-- In a large cluster this costs several times the rest of an exchange, so most go without it. The
+-- reply then lists them too.
+local function read_all_nodes(turn)
+  if turn.has_all_nodes then return end
+  turn.has_all_nodes = true
+  local fields = redis.call('HGETALL', NODES)
   for index = 1, #fields, 2 do
-    local node = decode(fields[index + 1], NODE_TYPES)
-    if node and age(now, node.heard) < FORGOTTEN then
-      nodes[fields[index]] = node
-    else
-      redis.call('HDEL', NODES, fields[index])
-    end
+    local name = fields[index]
+    turn.nodes[name] = turn.nodes[name] or listed_node(turn.now, fields[index + 1])
+    if not turn.nodes[name] then redis.call('HDEL', NODES, name) end
   end
-  return nodes
+end
+
+local function node_views(turn)
+  local views = {}
+  for _, node in pairs(turn.nodes) do
+    local silence = age(turn.now, node.heard)
+    table.insert(views, {
+      addresses = node.addresses, url = node.url, rooms = node.rooms, members = node.members,
+      state = silence < LEASE and node.state or 'silent', silent_ms = silence,
+    })
+  end
+  return views
 end
 
 local function read_claim(room)
@@ -89,7 +111,7 @@ end
 
 -- The other node that a claim names, if it is still listed, and how long it has been silent.
 local function rival(turn, claim)
-  local node = claim and claim.node ~= turn.me.name and turn.nodes[claim.node or '']
+  local node = claim and type(claim.node) == 'string' and claim.node ~= turn.me.name and read_node(turn, claim.node)
   return node, node and age(turn.now, node.heard)
 end
 
@@ -109,6 +131,7 @@ end
 local function better_node(turn, may_stay)
   local me, lightest = turn.me, nil
   if me.state == 'open' and may_stay then return nil end
+  read_all_nodes(turn)
   for _, node in pairs(turn.nodes) do
     local takes_rooms = node.state == 'open' and age(turn.now, node.heard) < OVERDUE
     if node ~= me and takes_rooms and (not lightest or load(node) < load(lightest)) then
@@ -160,6 +183,8 @@ local function hold(turn, held)
   local claim = read_claim(held.room)
   local holder, silence = rival(turn, claim)
   if claim and claim.node ~= turn.me.name and (claim.epoch > held.epoch or claim.epoch == held.epoch and holder) then
+    -- The loser must know at once where to send its members.
+    read_all_nodes(turn)
     return holder and silence < LEASE and { is = 'elsewhere', node = holder.name } or { is = 'absent' }
   end
   dispossess(turn, holder)
@@ -219,8 +244,8 @@ local function exchange(now, text)
   if version and version ~= VERSION then return cjson.encode({ refusal = 'version', found = version }) end
   if key and key ~= request.key then return cjson.encode({ refusal = 'key', found = key }) end
 
-  local me, nodes = request.node, read_nodes(now)
-  local before = nodes[me.name]
+  local me = request.node
+  local before = listed_node(now, redis.call('HGET', NODES, me.name))
   local silence = before and age(now, before.heard)
   if before and before.run ~= me.run then
     if silence < LEASE then return cjson.encode({ refusal = 'address', found = me.name }) end
@@ -236,25 +261,19 @@ local function exchange(now, text)
   end
   redis.call('HSET', CLUSTER, 'version', VERSION, 'key', request.key, 'heard', now, 'settled', settled)
   me.heard, me.steady_since = now, before and silence < OVERDUE and before.steady_since or now
-  nodes[me.name] = me
 
   local turn = {
-    now = now, me = me, nodes = nodes, changed = { [me.name] = me },
+    now = now, me = me, nodes = { [me.name] = me }, changed = { [me.name] = me },
     settling = now < settled, is_steady = age(now, me.steady_since) >= LEASE,
   }
   local reply = { settling = turn.settling, resync = not before or went_back or before.must_resync or false }
-  reply.nodes = {}
-  for _, node in pairs(nodes) do
-    table.insert(reply.nodes, {
-      addresses = node.addresses, url = node.url, rooms = node.rooms, members = node.members,
-      state = age(now, node.heard) < LEASE and node.state or 'silent', silent_ms = age(now, node.heard),
-    })
-  end
+  if request.lists_nodes or reply.resync then read_all_nodes(turn) end
   each(request.blocks, turn, publish)
   each(request.releases, turn, release)
   reply.holds = each(request.holds, turn, hold)
   reply.answers = each(request.questions, turn, answer)
   read_blocks(now, request.cursor, reply)
+  reply.nodes = turn.has_all_nodes and node_views(turn)
 
   for name, node in pairs(turn.changed) do redis.call('HSET', NODES, name, cjson.encode(node)) end
   if request.leaving then redis.call('HDEL', NODES, me.name) end

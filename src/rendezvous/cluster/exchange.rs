@@ -24,6 +24,8 @@ pub struct Request {
     pub(super) restoring: bool,
     /// The node is stopping, and gives up its lease.
     pub(super) leaving: bool,
+    /// The reply must list the nodes.
+    pub(super) lists_nodes: bool,
     pub(super) blocks: Vec<Entry>,
     /// Where the node has got to in reading the blocks.
     pub(super) cursor: u64,
@@ -214,7 +216,8 @@ pub struct Reply {
     pub settling: bool,
     /// It may have lost or given away what this node has told it.
     pub(super) resync: bool,
-    pub(super) nodes: Vec<NodeView>,
+    /// If they were asked for, or the directory has had to read them.
+    pub(super) nodes: Option<Vec<NodeView>>,
     #[serde(default)]
     pub(super) holds: Vec<Answer>,
     #[serde(default)]

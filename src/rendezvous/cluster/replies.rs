@@ -66,7 +66,9 @@ impl Cluster {
             news.push(News::BlocksLost);
         }
         news.extend(reply.settling.then_some(News::Settling));
-        if self.nodes.update(self.own.name(), reply.nodes, reply.settling) {
+        if let Some(nodes) = reply.nodes
+            && self.nodes.update(self.own.name(), nodes, reply.settling)
+        {
             news.push(News::NodesChanged);
         }
         news.extend(sent.hand_overs.into_iter().filter_map(|(room, size)| self.handed(room, size)));

@@ -8,7 +8,7 @@ use super::{AT_ONCE, Claim, Cluster, Lineage, Load, News, Request, UnderWay, Wai
 use crate::rendezvous::blocklist::Block;
 use crate::wire::Name;
 
-/// A sixth of a lease.
+/// A sixth of a lease, and the most that a node's list of the others is behind.
 const HEARTBEAT: Duration = Duration::from_millis(500);
 
 impl Cluster {
@@ -65,7 +65,11 @@ impl Cluster {
     }
 
     fn request(&mut self, now: Instant, load: Load) -> Request {
-        (self.serial, self.next_heartbeat) = (self.serial + 1, now + HEARTBEAT);
+        self.serial += 1;
+        let lists_nodes = self.next_heartbeat <= now || !self.hand_overs.is_empty();
+        if lists_nodes {
+            self.next_heartbeat = now + HEARTBEAT;
+        }
         let mut sent = UnderWay { since: Some(now), ..UnderWay::default() };
         sent.releases.extend(std::iter::from_fn(|| self.releases.pop_first()).take(AT_ONCE));
         sent.hand_overs = std::mem::take(&mut self.hand_overs);
@@ -95,6 +99,7 @@ impl Cluster {
             answered: self.answered,
             restoring: self.restoring,
             leaving: false,
+            lists_nodes,
             blocks: self.unshared.drain(..self.unshared.len().min(AT_ONCE)).map(entry).collect(),
             cursor: self.cursor,
             releases: ended.chain(handed).map(release).collect(),

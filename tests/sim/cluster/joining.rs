@@ -56,6 +56,22 @@ fn being_sent_on_costs_three_more_round_trips_and_one_exchange() {
 }
 
 #[test]
+fn sending_a_player_on_does_not_make_the_directory_read_every_node() {
+    let mut world = World::clustered(0);
+    visit(&mut world, 0, Options::room(ROOM));
+    world.cluster().redis.call::<()>(&["CONFIG", "RESETSTAT"]);
+    for _ in 0..20 {
+        world.join_through(1, Nat::Public, Options::room(ROOM).relay_only(true));
+        world.run(ms(50));
+    }
+    world.run(secs(1));
+    assert_eq!(world.holders(ROOM), [(0, 21)]);
+    let stats: String = world.cluster().redis.call(&["INFO", "commandstats"]);
+    // Three nodes' heartbeats for two seconds.
+    assert!(stats.contains("cmdstat_hgetall:calls=12,"), "{stats}");
+}
+
+#[test]
 fn a_player_without_udp_is_sent_on_by_websocket_and_waits_for_udp_only_once() {
     let mut world = World::clustered(0);
     visit(&mut world, 0, Options::room(ROOM));
