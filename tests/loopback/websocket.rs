@@ -172,3 +172,17 @@ fn a_stopping_server_tells_every_member_to_resume() {
         }
     }
 }
+
+#[test]
+fn a_proxy_whose_server_is_down_is_tried_ever_less_often() {
+    let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    proxy.set_nonblocking(true).unwrap();
+    let options = options("r", "A").join_timeout(std::time::Duration::from_secs(4));
+    let client = Client::start(&format!("ws://{}", proxy.local_addr().unwrap()), options).unwrap();
+    let mut connections = 0;
+    while client.wait(std::time::Duration::from_millis(5)).is_none() {
+        connections += usize::from(proxy.accept().is_ok());
+    }
+    // At once, and after 0.25, 0.75, 1.75, 2.75 and 3.75 s. A slow machine makes fewer.
+    assert!((1..=6).contains(&connections), "{connections}");
+}

@@ -33,8 +33,11 @@ const SILENCE: Duration = Duration::from_secs(6);
 /// Connecting starts over after this long, since TCP's own retries soon grow far apart.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// The least time from one connection attempt to the next.
+/// The least time from one connection attempt to the next. It doubles up to the longest while they
+/// bring nothing, since all the members of a dead server try at once, each at the cost of a TLS
+/// handshake to its proxy.
 const RECONNECT: Duration = Duration::from_millis(250);
+const LONGEST_RECONNECT: Duration = Duration::from_secs(1);
 
 /// An unused connection is closed after this long.
 const IDLE: Duration = Duration::from_secs(10);
@@ -63,6 +66,8 @@ struct WebSocket {
     local: Option<SocketAddr>,
     queue: VecDeque<(Instant, Vec<u8>)>,
     attempted_at: Option<Instant>,
+    /// From that attempt to the next. It is zero, and the least applies, once something has been received.
+    backoff: Duration,
     used_at: Instant,
     /// The first send since anything was received.
     unanswered_since: Option<Instant>,
@@ -84,6 +89,7 @@ impl WebSocket {
             local: None,
             queue: VecDeque::new(),
             attempted_at: None,
+            backoff: Duration::ZERO,
             used_at: Instant::now(),
             unanswered_since: None,
             failure: None,
@@ -146,7 +152,11 @@ impl WebSocket {
             |since: Option<Instant>, duration| since.is_none_or(|since| now >= since + duration);
         match state {
             _ if self.is_idle(now) => Ok(State::Closed),
-            State::Closed if !self.queue.is_empty() && passed(self.attempted_at, RECONNECT) => {
+            State::Closed
+                if !self.queue.is_empty()
+                    && passed(self.attempted_at, self.backoff.max(RECONNECT)) =>
+            {
+                self.backoff = (2 * self.backoff).clamp(RECONNECT, LONGEST_RECONNECT);
                 (self.attempted_at, self.unanswered_since) = (Some(now), Some(now));
                 self.connect()
             }
@@ -243,7 +253,7 @@ impl WebSocket {
         let State::Open(socket) = &mut self.state else { return None };
         match socket.read() {
             Ok(Message::Binary(datagram)) => {
-                (self.unanswered_since, self.failure) = (None, None);
+                (self.unanswered_since, self.failure, self.backoff) = (None, None, Duration::ZERO);
                 Some(datagram.into())
             }
             // Pings and the like are the library's business, and are counted as empty datagrams.
