@@ -174,3 +174,19 @@ fn a_block_with_an_absurd_time_harms_nobody() {
     let player = visit(&mut world, 0, Options::room(ROOM));
     assert!(world.is_in_room(player));
 }
+
+#[test]
+fn news_that_comes_late_removes_neither_a_later_namesake_nor_those_whose_ban_is_over() {
+    let mut world = World::clustered(0);
+    let stays = visit(&mut world, 0, Options::room(ROOM));
+    let network = world.sites[world.players[stays].site].outside.into();
+    let [room, member] = [ROOM, "p1"].map(|name| Name::new(name).unwrap());
+    world.node(0).line = Line::Refused;
+    world.operate_node(1, |node, now| node.ban(now, network, Some(secs(1))));
+    world.operate_node(1, |node, now| node.order_expulsion(now, &room, Some(&member)));
+    world.run(secs(1));
+    visit(&mut world, 0, Options::room(ROOM));
+    world.node(0).line = GOOD_LINE;
+    world.run(secs(2));
+    assert_eq!(world.holders(ROOM), [(0, 2)]);
+}

@@ -147,7 +147,10 @@ fn a_request_that_arrives_after_later_ones_changes_nothing() {
     world.run(secs(3));
     visit(&mut world, 0, Options::room(ROOM));
     // The release of the first room is still on its way.
-    world.run(secs(6));
+    for _ in 0..600 {
+        world.run(ms(10));
+        assert!(world.cluster().redis.call::<bool>(&["EXISTS", &format!("pinhole:room:{ROOM}")]));
+    }
     visit(&mut world, 1, Options::room(ROOM));
     assert_eq!(world.holders(ROOM), [(0, 2)]);
 }
@@ -228,4 +231,84 @@ fn damaged_values_count_as_absent() {
         }
         assert_eq!(world.holders(room), [(0, 2)]);
     }
+}
+
+#[test]
+fn a_node_with_news_for_a_dead_redis_tries_four_times_a_second() {
+    let mut world = World::clustered(0);
+    let player = visit(&mut world, 0, Options::room(ROOM));
+    world.set_lines(Line::Refused);
+    world.leave(player);
+    world.run(secs(5));
+    let view = world.operate_node(0, |node, _| node.cluster()).unwrap();
+    assert_eq!(view.directory.failures, 20);
+}
+
+#[test]
+fn joins_that_fail_for_want_of_redis_are_not_held_against_their_address() {
+    let rules = limited(|limits| limits.address_failures_per_minute = 1);
+    let mut world = World::clustered_with(0, rules, Duration::ZERO);
+    world.set_lines(Line::Refused);
+    let player = world.join_through(0, Nat::Public, Options::room(ROOM));
+    world.run(secs(2));
+    assert_eq!(world.players[player].error(), Some(Error::DirectoryUnavailable));
+}
+
+#[test]
+fn nothing_is_granted_until_a_slow_node_has_restored_all_of_its_many_claims() {
+    let mut world = World::clustered(0);
+    [1, 2].into_iter().for_each(|node| world.drain_node(node));
+    world.run(secs(1));
+    for room in 0..800 {
+        world.join_through(0, Nat::Public, Options::room(format!("r{room:03}")));
+        world.run(ms(1));
+    }
+    world.run(secs(1));
+    world.start_node(1);
+    world.node(0).line = Line::Open(ms(700));
+    world.run(secs(3));
+    world.restart_redis();
+    world.run(ms(3600));
+    world.join_through(1, Nat::Public, Options::room("r799"));
+    for _ in 0..80 {
+        world.run(ms(100));
+        assert_eq!(world.holder("r799"), 0);
+    }
+}
+
+#[test]
+fn a_node_whose_name_another_process_has_taken_says_so() {
+    let mut world = World::clustered(0);
+    let name = node_address(0).to_string();
+    let entry: String = world.cluster().redis.call(&["HGET", "pinhole:nodes", &name]);
+    let other = entry.replace(r#""run":""#, r#""run":"other"#);
+    world.cluster().redis.call::<()>(&["HSET", "pinhole:nodes", &name, &other]);
+    world.run(secs(1));
+    let view = world.operate_node(0, |node, _| node.cluster()).unwrap();
+    assert!(view.directory.error.unwrap().contains("another running node"));
+}
+
+/// These values must open in every later version, so they are never to be brought up to date.
+#[test]
+fn keys_of_format_version_1_are_honoured() {
+    let mut world = World::clustered(0);
+    let site = world.site(Nat::Public);
+    let network = format!("{}/32", world.sites[site].outside);
+    let (key, claim) = (format!("ban\n{network}"), format!("pinhole:room:{ROOM}"));
+    let ban = format!(
+        r#"{{"rank":1,"block":"{{\"kind\":\"ban\",\"network\":\"{network}\",\"until\":null,\"at\":1}}"}}"#
+    );
+    let stored: [&[&str]; 5] = [
+        &["HSET", "pinhole:cluster", "version", "1", "blocks", "1"],
+        &["SET", &claim, r#"{"node":"198.51.100.12:7840","epoch":1,"id":"3c9e5e55d3d6c3e5"}"#],
+        &["HSET", "pinhole:blocks", &key, &ban],
+        &["ZADD", "pinhole:blocks:order", "1", &key],
+        &["ZADD", "pinhole:blocks:expiry", "32503680000000", &key],
+    ];
+    stored.into_iter().for_each(|words| world.cluster().redis.call(words));
+    visit(&mut world, 0, Options::room(ROOM));
+    let banned = world.join_at(site, "banned", Options::room(ROOM));
+    world.run(secs(1));
+    assert_eq!(world.holders(ROOM), [(2, 1)]);
+    assert_eq!(world.players[banned].error(), Some(Error::Banned));
 }

@@ -216,3 +216,40 @@ fn a_newcomer_whose_welcome_is_lost_as_the_drain_begins_is_one_member() {
     assert!(world.is_in_room(newcomer));
     assert_all_is_well(&mut world);
 }
+
+#[test]
+fn a_created_star_moves_whole_though_its_host_comes_last() {
+    for leave_node in [World::drain_node, World::kill_node] {
+        let mut world = World::clustered(0);
+        world.run(secs(60));
+        let host = visit(&mut world, 0, Options::create().host());
+        let code = world.room_of(host).name;
+        let guests =
+            [1, 2].map(|node| visit(&mut world, node, Options::code(&code).relay_only(true)));
+        world.suspended.insert(host);
+        leave_node(&mut world, 0);
+        world.run(secs(10));
+        world.wake(host);
+        world.run(secs(6));
+
+        assert!(matches!(world.holders(&code)[..], [(_, 3)]));
+        assert_all_is_well(&mut world);
+        for guest in guests {
+            assert_eq!(world.room_of(guest).host, Some(world.id(host)));
+            assert!(world.players[guest].received.keys().eq([&host]));
+        }
+    }
+}
+
+#[test]
+fn no_room_is_sent_off_while_the_directory_could_not_grant_it() {
+    let mut world = World::clustered(0);
+    mixed_room(&mut world);
+    world.restart_redis();
+    world.run(secs(1));
+    world.drain_node(0);
+    world.run(secs(1));
+    assert_eq!(world.operate_node(0, |node, _| node.census().rooms_handed_over), 0);
+    world.run(secs(3));
+    assert!(matches!(world.holders(ROOM)[..], [(1 | 2, 4)]));
+}

@@ -321,3 +321,41 @@ fn members_are_told_when_every_node_has_another_key() {
         [const { Some(Error::TicketRefused) }; 4]
     );
 }
+
+#[test]
+fn a_dead_nodes_room_stays_with_its_first_fallback_though_another_is_lighter() {
+    let holder_after_a_kill = |seed| {
+        let mut world = World::clustered(seed);
+        visit(&mut world, 0, Options::room(ROOM));
+        for _ in 0..20 {
+            world.join_through(1, Nat::Public, Options::room("heavy").relay_only(true));
+            world.run(ms(20));
+        }
+        world.run(secs(1));
+        world.kill_node(0);
+        world.run(secs(10));
+        (world.holder("heavy"), world.holder(ROOM))
+    };
+    assert!((0..8).map(holder_after_a_kill).any(|holders| holders == (1, 1)));
+}
+
+#[test]
+fn a_node_that_thaws_just_as_its_members_move_costs_them_no_more_than_its_death() {
+    for frozen in (2400..4200).step_by(60) {
+        let mut world = World::clustered(0);
+        world.link_weather = Weather::calm(100);
+        mixed_room(&mut world);
+        let start = world.now;
+        world.freeze_node(0);
+        world.chatter(ms(frozen), ms(20));
+        world.thaw_node(0);
+        world.chatter(secs(2), ms(20));
+        assert!(world.longest_gap_of_all(start) <= ms(3700), "{frozen}");
+        world.forgive();
+        world.chatter(secs(6), ms(100));
+        world.run(secs(1));
+        world.assert_all_delivered();
+        world.assert_nobody_left();
+        assert!(matches!(world.holders(ROOM)[..], [(_, 4)]), "{frozen}");
+    }
+}

@@ -42,6 +42,8 @@ fn three_hundred_rooms_through_one_node_are_spread_over_all() {
         assert!(counts.iter().all(|count| (80..=120).contains(count)), "{counts:?}");
         let names: BTreeSet<_> = rooms.iter().flatten().map(|room| &room.name).collect();
         assert_eq!((names.len(), counts.iter().sum()), (300, 300));
+        let sent_on_again = [1, 2].map(|id| world.operate_node(id, |it, _| it.census().redirects));
+        assert_eq!(sent_on_again, [0, 0]);
     }
 }
 
@@ -179,4 +181,18 @@ fn a_name_with_the_addresses_of_all_nodes_works_too() {
     world.chatter(secs(6), ms(20));
     assert!(world.longest_gap_of_all(killed) < secs(4));
     assert_all_is_well(&mut world);
+}
+
+#[test]
+fn a_player_who_is_sent_round_in_a_circle_pauses_after_five_nodes() {
+    let mut world = World::clustered(0);
+    world.link_weather = Weather::calm(1);
+    // A second entry with the first node's name makes that node send players to itself.
+    let redis = &world.cluster().redis;
+    let entry: String = redis.call(&["HGET", "pinhole:nodes", &node_address(0).to_string()]);
+    redis.call::<()>(&["HSET", "pinhole:nodes", "twin", &entry]);
+    redis.call::<()>(&["SET", &format!("pinhole:room:{ROOM}"), r#"{"node":"twin","epoch":1}"#]);
+    world.join_through(0, Nat::Public, Options::room(ROOM));
+    world.run(ms(200));
+    assert_eq!(world.operate_node(0, |node, _| node.census().redirects), 5);
 }

@@ -6,6 +6,7 @@ mod directory;
 mod draining;
 mod failures;
 mod joining;
+mod script;
 
 use pinhole::Options;
 
