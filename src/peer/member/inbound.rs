@@ -91,7 +91,9 @@ impl Member {
             self.handle_frame(now, frame)?;
         }
         let Some(link) = &mut self.link else { return Ok(()) };
-        if !link.ways.contains(by) || !link.watch.heard(now, by, arrival) {
+        // The usual way is tried first, since the list is a cache miss away.
+        let is_its_node = by == link.watch.way || link.ways.contains(by);
+        if !is_its_node || !link.watch.heard(now, by, arrival) {
             return Ok(());
         }
         if let Some(number) = challenge {
