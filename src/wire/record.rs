@@ -19,6 +19,7 @@ const ROUTE: u8 = 4;
 
 /// Identifies a member for as long as it is in the room. It is random, and the same for everyone.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(transparent)]
 pub struct MemberId(pub u64);
 
 impl MemberId {

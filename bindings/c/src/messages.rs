@@ -31,8 +31,7 @@ unsafe fn sending(
 /// # Safety
 /// As for [`slice`].
 unsafe fn recipients<'a>(to: *const u64, count: usize) -> Result<&'a [MemberId], Failure> {
-    const { assert!(size_of::<MemberId>() == 8 && align_of::<MemberId>() == align_of::<u64>()) };
-    // SAFETY: the caller vouches for them, and a `MemberId` has room for nothing but its `u64`.
+    // SAFETY: the caller vouches for them, and a `MemberId` is a transparent `u64`.
     unsafe { slice(to.cast(), count, "to") }
 }
 
