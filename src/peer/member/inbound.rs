@@ -64,7 +64,8 @@ impl Member {
                     .as_mut()
                     .and_then(|dial| dial.pending_link())
                     .ok_or(Dropped::UnknownId)?;
-                let opened = pending.opener.open(header, datagram)?;
+                // What those do not open is likely a straggler of an earlier link or handshake.
+                let opened = pending.opener.open(header, datagram).or(Err(Dropped::UnknownId))?;
                 pending.id = LinkId(header.id);
                 let dial = self.dial.take().expect("it is under way");
                 self.trusted = Vec::from_iter(dial.server);

@@ -58,6 +58,20 @@ fn being_sent_on_costs_three_more_round_trips_and_one_exchange() {
 }
 
 #[test]
+fn a_second_copy_of_a_redirect_is_not_taken_for_a_forgery() {
+    let mut world = World::clustered(0);
+    visit(&mut world, 0, Options::room(ROOM));
+    let player = world.join_through(1, Nat::Public, Options::room(ROOM));
+    let traffic = world.record(|world| world.run(ms(200)));
+    let redirect = traffic.into_iter().rfind(|(_, packet)| packet.from == node_address(1));
+    // It arrives in the last round trip with the room's node.
+    world.inject(redirect.unwrap().1);
+    world.run(secs(1));
+    assert!(world.is_in_room(player));
+    assert_eq!(["forged", "unknown_id"].map(|reason| world.dropped(player, reason)), [0, 1]);
+}
+
+#[test]
 fn sending_a_player_on_does_not_make_the_directory_read_every_node() {
     let mut world = World::clustered(0);
     visit(&mut world, 0, Options::room(ROOM));
