@@ -106,7 +106,7 @@ impl Pinhole {
 
     pub fn start_with(arguments: &[&str], variables: &[(&str, &str)]) -> Pinhole {
         let mut command = Command::new(env!("CARGO_BIN_EXE_pinhole"));
-        command.env_remove("PINHOLE_SECRET").envs(variables.iter().copied());
+        command.env_clear().envs(variables.iter().copied());
         Pinhole::spawn(command.args(arguments), Stdio::piped())
     }
 

@@ -8,7 +8,12 @@ use serde_json::Value;
 
 fn load(arguments: &str) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_pinhole-load"));
-    command.args(arguments.split_whitespace()).output().unwrap()
+    // No server would start if it took the caller's settings.
+    command
+        .args(arguments.split_whitespace())
+        .env("PINHOLE_CONFIG", "/no/such/file")
+        .output()
+        .unwrap()
 }
 
 fn reports(arguments: &str, count: usize) -> Vec<Value> {

@@ -31,7 +31,12 @@ impl Process {
     /// `dir` takes the log, and is removed with the process.
     pub fn spawn(command: &[String], core: Option<usize>, dir: TempDir) -> anyhow::Result<Process> {
         let log = File::create(dir.path().join(LOG))?;
+        // The caller's variables may be those of a server in production.
+        let variables = std::env::vars_os()
+            .filter(|(name, _)| !name.as_encoded_bytes().starts_with(b"PINHOLE_"));
         let child = Command::new(std::env::current_exe()?)
+            .env_clear()
+            .envs(variables)
             .args(["pinned", "--parent", &Pid::this().to_string()])
             .args(core.map(|core| format!("--core={core}")))
             .arg("--")
