@@ -53,6 +53,22 @@ fn a_join_is_told_in_time_however_slow_redis_is() {
 }
 
 #[test]
+fn no_more_than_4096_joins_wait_for_a_slow_redis() {
+    let mut world = World::clustered(0);
+    world.node(0).line = Line::Open(ms(950));
+    for room in 0..4200 {
+        world.join_through(0, Nat::Public, Options::room(format!("r{room}")));
+        // All at once, they would meet the limit on handshakes under way first.
+        world.run(Duration::from_micros(100));
+    }
+    let waiting = (0..20).map(|_| {
+        world.run(ms(50));
+        waiting_at(&mut world, 0)
+    });
+    assert_eq!(waiting.max(), Some(4096));
+}
+
+#[test]
 fn a_room_that_is_here_can_be_joined_without_redis() {
     let mut world = World::clustered(0);
     mixed_room(&mut world);

@@ -7,6 +7,7 @@ mod draining;
 mod failures;
 mod joining;
 mod script;
+mod searching;
 
 use pinhole::Options;
 
@@ -39,4 +40,9 @@ fn visit(world: &mut World, node: NodeId, options: Options) -> PlayerId {
     let player = world.join_through(node, Nat::Public, options);
     world.run(secs(1));
     player
+}
+
+/// The joins that wait at this node for the directory's answer.
+fn waiting_at(world: &mut World, node: NodeId) -> usize {
+    world.operate_node(node, |node, _| node.cluster()).unwrap().directory.waiting
 }
