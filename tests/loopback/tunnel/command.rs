@@ -113,7 +113,7 @@ fn a_blocked_output_holds_up_neither_the_game_nor_leaving() {
     let (server, game) = (start_server(|_| ()), socket());
     let mut command = Command::new(env!("CARGO_BIN_EXE_pinhole"));
     command.args(["tunnel", "host", &address(&server), "r", "--to", &at(&game).to_string()]);
-    command.args(LOCAL).env_remove("PINHOLE_SECRET").stdout(OwnedFd::from(full));
+    command.args(LOCAL).env_clear().stdout(OwnedFd::from(full));
     let mut host = Killed(command.spawn().unwrap());
 
     let guest = tunnel("join", &server, &["r", "--listen", "0"]);

@@ -63,7 +63,7 @@ fn no_more_than_4096_joins_wait_for_a_slow_redis() {
     }
     let waiting = (0..20).map(|_| {
         world.run(ms(50));
-        waiting_at(&mut world, 0)
+        view_from(&mut world, 0).directory.waiting
     });
     assert_eq!(waiting.max(), Some(4096));
 }
@@ -256,7 +256,7 @@ fn a_node_with_news_for_a_dead_redis_tries_four_times_a_second() {
     world.set_lines(Line::Refused);
     world.leave(player);
     world.run(secs(5));
-    let view = world.operate_node(0, |node, _| node.cluster()).unwrap();
+    let view = view_from(&mut world, 0);
     assert_eq!(view.directory.failures, 20);
 }
 
@@ -300,7 +300,7 @@ fn a_node_whose_name_another_process_has_taken_says_so() {
     let other = entry.replace(r#""run":""#, r#""run":"other"#);
     world.cluster().redis.call::<()>(&["HSET", "pinhole:nodes", &name, &other]);
     world.run(secs(1));
-    let view = world.operate_node(0, |node, _| node.cluster()).unwrap();
+    let view = view_from(&mut world, 0);
     assert!(view.directory.error.unwrap().contains("another running node"));
 }
 

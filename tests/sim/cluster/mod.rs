@@ -10,6 +10,7 @@ mod script;
 mod searching;
 
 use pinhole::Options;
+use pinhole::rendezvous::cluster::ClusterView;
 
 use crate::world::*;
 
@@ -42,7 +43,7 @@ fn visit(world: &mut World, node: NodeId, options: Options) -> PlayerId {
     player
 }
 
-/// The joins that wait at this node for the directory's answer.
-fn waiting_at(world: &mut World, node: NodeId) -> usize {
-    world.operate_node(node, |node, _| node.cluster()).unwrap().directory.waiting
+/// The cluster as this node sees it.
+fn view_from(world: &mut World, node: NodeId) -> ClusterView {
+    world.operate_node(node, |node, _| node.cluster()).unwrap()
 }

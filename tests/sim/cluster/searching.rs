@@ -27,7 +27,7 @@ fn a_member_whose_link_has_recovered_keeps_it_when_another_node_sends_it_back() 
     world.node(0).offline = true;
     let has_applied_elsewhere = (0..500).any(|_| {
         world.run(ms(20));
-        waiting_at(&mut world, 1) + waiting_at(&mut world, 2) > 0
+        [1, 2].into_iter().any(|node| view_from(&mut world, node).directory.waiting > 0)
     });
     assert!(has_applied_elsewhere);
 
