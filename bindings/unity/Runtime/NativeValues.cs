@@ -11,7 +11,7 @@ namespace Pinhole
     {
         const long TicksPerMicrosecond = 10;
 
-        static readonly Encoding StrictUtf8 = new UTF8Encoding(false, true);
+        static readonly UTF8Encoding StrictUtf8 = new UTF8Encoding(false, true);
 
         readonly List<IntPtr> blocks = new List<IntPtr>();
 
@@ -41,7 +41,7 @@ namespace Pinhole
         {
             if (text == null) return null;
             // C would take the text to end there, and a secret would be cut short unnoticed.
-            if (text.IndexOf('\0') >= 0) throw new ArgumentException("it holds a NUL; take that out", what);
+            if (text.Contains('\0')) throw new ArgumentException("it holds a NUL; take that out", what);
             return Bytes(StrictUtf8.GetBytes(text + "\0"), what);
         }
 

@@ -111,16 +111,16 @@ namespace Pinhole
         ulong Set(bool isOwn, string key, ReadOnlySpan<byte> value)
         {
             using (var values = new NativeValues())
-            fixed (byte* data = &MemoryMarshal.GetReference(value))
-            {
-                var error = NativeError.Blank;
-                byte* name = values.Text(key, nameof(key));
-                ulong id;
-                PinholeStatus status = isOwn
-                    ? Native.pinhole_set_own_property(Handle, name, data, (UIntPtr)value.Length, &id, &error)
-                    : Native.pinhole_set_room_property(Handle, name, data, (UIntPtr)value.Length, &id, &error);
-                return Sent(status, &error) ? id : 0;
-            }
+                fixed (byte* data = &MemoryMarshal.GetReference(value))
+                {
+                    var error = NativeError.Blank;
+                    byte* name = values.Text(key, nameof(key));
+                    ulong id;
+                    PinholeStatus status = isOwn
+                        ? Native.pinhole_set_own_property(Handle, name, data, (UIntPtr)value.Length, &id, &error)
+                        : Native.pinhole_set_room_property(Handle, name, data, (UIntPtr)value.Length, &id, &error);
+                    return Sent(status, &error) ? id : 0;
+                }
         }
     }
 }

@@ -103,6 +103,9 @@ namespace Pinhole
         /// <summary>A bad network to try the game on, such as latency=80ms,jitter=20ms,loss=5%,seed=7.</summary>
         public string Simulate { get; set; }
 
+        // The copy shares the lists and the properties.
+        internal PinholeOptions ShallowCopy() => (PinholeOptions)MemberwiseClone();
+
         internal unsafe NativeOptions ToNative(NativeValues values) => new NativeOptions
         {
             Size = (uint)sizeof(NativeOptions),

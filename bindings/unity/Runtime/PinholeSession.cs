@@ -117,6 +117,15 @@ namespace Pinhole
             return found ? new PinholeMember(&native) : null;
         }
 
+        // As GetMember(id).Rtt, without allocating. Zero if that member is not in the room.
+        internal TimeSpan GetRtt(ulong id)
+        {
+            var error = NativeError.Blank;
+            var native = new NativeMember { Size = (uint)sizeof(NativeMember) };
+            bool found = Check(Native.pinhole_get_member(Handle, id, &native, &error), &error);
+            return found ? NativeValues.FromMicroseconds(native.RttUs) : TimeSpan.Zero;
+        }
+
         /// <summary>The room as of now, or null until this member has joined.</summary>
         public PinholeRoom GetRoom()
         {

@@ -1,33 +1,23 @@
-//! The C# package, under Mono.
+//! The C# package, under Mono and .NET.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
-use std::sync::LazyLock;
 
 use pinhole::{Client, Event, Options};
 
+use crate::scenarios::{on_each_runtime, on_mono, play};
 use crate::silence::with_a_member_who_pauses;
 use crate::support::{
-    PATIENCE, build_csharp, c_compiler, files, in_repository, mono, read, run, scratch,
-    start_server, write_scratch,
+    PATIENCE, below, build_csharp, c_compiler, in_repository, read, run, scratch, start_server,
+    write_scratch,
 };
 use crate::surface::{HEADER, declared_functions};
 
-static SCENARIOS: LazyLock<PathBuf> = LazyLock::new(|| {
-    build_csharp("scenarios.exe", &files("bindings/c/tests/bindings/csharp", "cs"), &[])
-});
-
-/// With it, `Mirror.cs` compares the sizes of each function's result and parameters.
+/// With it, `Header.cs` compares the sizes of each function's result and parameters.
 const SIZES: &str = r#"#include "pinhole.h"
 template <size_t...> struct Sizes {};
 template <class R, class... P> Sizes<sizeof(R), sizeof(P)...> sizes(R (*)(P...));
 template <class T> constexpr bool same(T, T) { return true; }
 "#;
-
-fn play(scenario: &str) {
-    let (_server, address) = start_server(|_| {});
-    run(mono(&SCENARIOS).args([scenario, &address]));
-}
 
 /// Sends every message back as it came, until its sender leaves.
 fn echo(client: &Client) {
@@ -47,47 +37,49 @@ fn echo(client: &Client) {
 }
 
 #[test]
-#[ignore = "needs Mono; run tools/test"]
+#[ignore = "needs Mono and .NET; run tools/test"]
 fn messages_to_and_from_a_rust_member_allocate_nothing() {
-    let (_server, address) = start_server(|_| {});
-    let options = Options::room("echo").name("Rüst").bind("127.0.0.1:0".parse().unwrap());
-    let client = Client::join(&address, options.join_timeout(PATIENCE)).unwrap();
-    let echoing = std::thread::spawn(move || echo(&client));
-    assert_eq!(run(mono(&SCENARIOS).args(["Echoes", &address])), "0\n");
-    echoing.join().unwrap();
+    on_each_runtime("Scenarios.Echoes", |program| {
+        let (_server, address) = start_server(|_| {});
+        let options = Options::room("echo").name("Rüst").bind("127.0.0.1:0".parse().unwrap());
+        let client = Client::join(&address, options.join_timeout(PATIENCE)).unwrap();
+        let echoing = std::thread::spawn(move || echo(&client));
+        assert_eq!(run(program.arg(&address)), "0\n");
+        echoing.join().unwrap();
+    });
 }
 
 #[test]
-#[ignore = "needs Mono; run tools/test"]
+#[ignore = "needs Mono and .NET; run tools/test"]
 fn owners_and_tunnels_work_and_mistakes_throw() {
-    ["Owners", "Switches", "Tunnels", "Mistakes"].into_iter().for_each(play);
+    play("Scenarios", &["Owners", "Switches", "Tunnels", "Mistakes"]);
 }
 
 #[test]
-#[ignore = "needs Mono; run tools/test"]
+#[ignore = "needs Mono and .NET; run tools/test"]
 fn the_lobby_works_and_its_mistakes_throw() {
-    ["Lists", "Matches", "Properties", "Hosts", "BadNetworks", "LobbyMistakes"]
-        .into_iter()
-        .for_each(play);
+    play("Lobby", &["Lists", "Matches", "Properties", "Hosts", "BadNetworks", "LobbyMistakes"]);
 }
 
 #[test]
 #[ignore = "needs Mono; run tools/test"]
 fn a_member_is_told_to_be_silent_and_back() {
     let (server, address) = start_server(|_| {});
-    with_a_member_who_pauses(&server, || _ = run(mono(&SCENARIOS).args(["Silence", &address])));
+    with_a_member_who_pauses(&server, || _ = run(on_mono("Scenarios.Silence").arg(&address)));
 }
 
 #[test]
-#[ignore = "needs Mono; run tools/test"]
+#[ignore = "needs Mono and .NET; run tools/test"]
 fn threads_stop_on_dispose_and_when_a_domain_is_unloaded() {
-    ["DisposingEndsAWait", "UnloadingADomainStopsItsClients"].into_iter().for_each(play);
+    play("Scenarios", &["DisposingEndsAWait"]);
+    let (_server, address) = start_server(|_| {});
+    run(on_mono("Scenarios.UnloadingADomainStopsItsClients").arg(&address));
 }
 
 #[test]
 #[ignore = "needs Mono; run tools/test"]
 fn the_wrapper_mirrors_the_whole_header() {
-    let assertions = run(mono(&SCENARIOS).arg("PrintAssertions"));
+    let assertions = run(&mut on_mono("Header.PrintAssertions"));
     let source = write_scratch("mirror.cpp", &format!("{SIZES}{assertions}"));
     run(c_compiler("c++", "-std=c++17").arg("-fsyntax-only").arg(source));
 
@@ -118,17 +110,24 @@ fn the_unity_package_has_the_crates_version_and_a_guid_for_every_file() {
     assert_eq!(json("bindings/unity/package.json")["version"], env!("CARGO_PKG_VERSION"));
     assert_eq!(json("bindings/unity/Runtime/Pinhole.Runtime.asmdef")["allowUnsafeCode"], true);
 
+    let package = in_repository("bindings/unity");
+    let samples = json("bindings/unity/package.json")["samples"].as_array().unwrap().clone();
+    let samples =
+        Vec::from_iter(samples.iter().map(|it| package.join(it["path"].as_str().unwrap())));
+    assert!(samples.iter().all(|sample| sample.is_dir()), "{samples:?}");
+    // Unity passes over the first two, and copies a sample's files without their folder.
+    let exempt = [package.join(".editorconfig"), package.join("Samples~")];
+
     let mut guids = BTreeSet::new();
-    for folder in ["bindings/unity", "bindings/unity/Runtime"] {
-        let metas = files(folder, "meta");
-        assert!(metas.iter().all(|meta| meta.with_extension("").exists()), "{metas:?}");
-        let entries = std::fs::read_dir(in_repository(folder)).unwrap().count();
-        assert_eq!(entries, 2 * metas.len(), "give each file in {folder} a .meta with a new guid");
-        for meta in metas {
-            let text = std::fs::read_to_string(&meta).unwrap();
+    for path in below(&package) {
+        if path.extension().is_some_and(|it| it == "meta") {
+            assert!(path.with_extension("").exists(), "{path:?} belongs to no file");
+        } else if !exempt.contains(&path) && !samples.contains(&path) {
+            let meta = std::fs::read_to_string(format!("{}.meta", path.display()));
+            let meta = meta.unwrap_or_else(|_| panic!("give {path:?} a .meta with a new guid"));
             assert!(
-                guids.insert(text.lines().nth(1).unwrap().to_owned()),
-                "{meta:?} repeats a guid"
+                guids.insert(meta.lines().nth(1).unwrap().to_owned()),
+                "{path:?} repeats a guid"
             );
         }
     }

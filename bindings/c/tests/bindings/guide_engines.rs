@@ -11,19 +11,14 @@ use testkit::terminal::in_the_lab;
 
 use crate::guide::GUIDE;
 use crate::support::{
-    Linking, PATIENCE, build_c, build_csharp, mono, native, next_line, run, start_server, succeeds,
-    write_scratch,
+    Linking, PATIENCE, build_c, build_csharp, in_repository, mono, native, next_line, run,
+    start_server, succeeds, write_scratch,
 };
 
-/// The little of Unity that the guide uses. It plays until its input ends.
+/// Unity's loop. It plays until its input ends.
 const UNITY: &str = r#"
 using System;
 using System.Reflection;
-
-namespace UnityEngine {
-    public class MonoBehaviour {}
-    public static class Debug { public static void Log(object line) => Console.WriteLine(line); }
-}
 
 static class Engine {
     static void Main() {
@@ -41,7 +36,9 @@ static class Engine {
 fn the_script_for_unity_sees_a_player_and_is_heard() {
     in_the_lab(|| {
         let script = write_scratch("Online.cs", &block(GUIDE, "MonoBehaviour"));
-        let game = build_csharp("unity.exe", &[script, write_scratch("Unity.cs", UNITY)], &[]);
+        let stand_in = in_repository("bindings/c/tests/bindings/csharp/engines/UnityStandIn.cs");
+        let sources = [script, stand_in, write_scratch("Unity.cs", UNITY)];
+        let game = build_csharp("unity.exe", &sources, &[]);
         let _server = start_server(|config| config.listen = vec![([127, 0, 0, 1], 7840).into()]);
         let other = Client::join("localhost", Options::room("lobby").name("Ada")).unwrap();
 

@@ -1,12 +1,15 @@
 //! The built libraries, used from C and C# as a game would.
 
 mod abi;
+mod connections;
 mod csharp;
 mod guide;
 mod guide_commands;
 mod guide_engines;
+mod guide_unity;
 mod lobby_page;
 mod released;
+mod scenarios;
 mod silence;
 mod support;
 mod surface;

@@ -26,6 +26,17 @@ pub fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
     all.filter(|path| path.extension().is_some_and(|found| found == extension)).collect()
 }
 
+/// All files and folders below a folder, at any depth.
+pub fn below(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().map(|it| it.unwrap().path());
+    entries.flat_map(|path| [below(&path), vec![path]].concat()).collect()
+}
+
+pub fn csharp_below(folder: &str) -> Vec<PathBuf> {
+    let all = below(&in_repository(folder)).into_iter();
+    all.filter(|path| path.extension().is_some_and(|found| found == "cs")).collect()
+}
+
 /// Cargo leaves the libraries beside the tests that it has built them for.
 pub fn libraries() -> PathBuf {
     std::env::current_exe().unwrap().parent().unwrap().into()
@@ -89,7 +100,7 @@ pub fn build_csharp(name: &str, sources: &[PathBuf], flags: &[&str]) -> PathBuf 
     let mut mcs = Command::new("mcs");
     mcs.args(["-langversion:7", "-unsafe", "-warn:4", "-warnaserror"]).args(flags);
     mcs.arg(format!("-out:{}", scratch(name).display()));
-    run(mcs.args(files("bindings/unity/Runtime", "cs")).args(sources));
+    run(mcs.args(csharp_below("bindings/unity/Runtime")).args(sources));
     scratch(name)
 }
 
@@ -106,6 +117,13 @@ pub fn native(program: &Path) -> Command {
 pub fn mono(program: &Path) -> Command {
     let mut command = finding_the_library("mono");
     command.arg(program);
+    command
+}
+
+/// It runs in the folder of the tests' projects, whose `global.json` picks the SDK.
+pub fn dotnet() -> Command {
+    let mut command = finding_the_library(in_repository("tools/dotnet").to_str().unwrap());
+    command.current_dir(in_repository("bindings/c/tests/dotnet"));
     command
 }
 

@@ -4,7 +4,7 @@ using System.Runtime.CompilerServices;
 using System.Threading;
 using Pinhole;
 
-// Runs one method of Scenarios, Lobby or Mirror: PROGRAM NAME [SERVER]
+// Runs one public static method of this program: PROGRAM CLASS.METHOD [SERVER]
 static class Program
 {
     public static readonly TimeSpan Patience = TimeSpan.FromSeconds(60);
@@ -14,21 +14,20 @@ static class Program
     static void Main(string[] arguments)
     {
         Server = arguments[arguments.Length - 1];
-        string name = arguments[0];
-        (typeof(Scenarios).GetMethod(name) ?? typeof(Lobby).GetMethod(name) ?? typeof(Mirror).GetMethod(name))
-            .Invoke(null, null);
+        string[] name = arguments[0].Split('.');
+        Type.GetType(name[0], true).GetMethod(name[1]).Invoke(null, null);
     }
 
     public static void Check(bool holds, [CallerMemberName] string method = "", [CallerLineNumber] int line = 0)
     {
-        if (!holds) throw new Exception($"the check in {method} at line {line} has failed");
+        if (!holds) throw new InvalidOperationException($"the check in {method} at line {line} has failed");
     }
 
     public static T Throws<T>(Action action) where T : Exception
     {
         try { action(); }
         catch (T thrown) { return thrown; }
-        throw new Exception($"no {typeof(T)} was thrown");
+        throw new InvalidOperationException($"no {typeof(T)} was thrown");
     }
 
     public static void Until(Func<bool> holds, [CallerMemberName] string method = "", [CallerLineNumber] int line = 0)
@@ -51,7 +50,7 @@ static class Program
             if (next.Kind == kind) return next;
             if (next.Error != null) throw next.Error;
         }
-        throw new Exception($"no {kind} came");
+        throw new InvalidOperationException($"no {kind} came");
     }
 
     public static PinholeClient Join(PinholeOptions options)

@@ -21,14 +21,14 @@ static class Scenarios
             ulong rust = client.Next(EventKind.MemberJoined).Member;
             Until(() => client.GetMember(rust).Via == Via.Direct);
             PinholeMember member = client.GetMembers().Single();
-            Check(member.Id == rust && member.Name == "Rüst" && member.Address.StartsWith("127.0.0.1:"));
+            Check(member.Id == rust && member.Name == "Rüst" && member.Address.StartsWith("127.0.0.1:", StringComparison.Ordinal));
             Check(client.GetMember(client.Id) == null && !client.GetRoom().HasCode);
 
             byte[] big = Enumerable.Range(0, 100000).Select(i => (byte)i).ToArray();
             Check(client.SendReliable(new[] { rust }, 7, big) && client.Flush(Patience));
             PinholeEvent echo = client.Next(EventKind.Message);
             Check(echo.Member == rust && echo.Channel == 7 && echo.Data.SequenceEqual(big));
-            Check(client.WaitForSpace(rust, TimeSpan.Zero) && client.Broadcast(new byte[0]));
+            Check(client.WaitForSpace(rust, TimeSpan.Zero) && client.Broadcast(Array.Empty<byte>()));
             echo = client.Next(EventKind.Message);
             Check(echo.Channel == null && echo.Data.Count == 0);
 
@@ -206,9 +206,10 @@ static class Scenarios
         return true;
     }
 
+#if !NET
     static PinholeClient forgotten;
 
-    // Unity reloads scripts in this way.
+    // Unity reloads scripts in this way. Only Mono has domains.
     public static void UnloadingADomainStopsItsClients()
     {
         AppDomain domain = AppDomain.CreateDomain("play mode");
@@ -225,10 +226,11 @@ static class Scenarios
         forgotten = Join(Named("r"));
         Check(forgotten.Id != 0);
     }
+#endif
 
-    static int NativeThreads() => Directory.GetDirectories("/proc/self/task").Count(task =>
+    public static int NativeThreads() => Directory.GetDirectories("/proc/self/task").Count(task =>
     {
-        try { return File.ReadAllText(task + "/comm").StartsWith("pinhole-"); }
+        try { return File.ReadAllText(task + "/comm").StartsWith("pinhole-", StringComparison.Ordinal); }
         catch (IOException) { return false; }
     });
 }

@@ -6,7 +6,7 @@ using System.Text.RegularExpressions;
 using Pinhole;
 
 // Prints what the wrapper takes pinhole.h to say, as assertions for a C++ compiler.
-static class Mirror
+static class Header
 {
     const BindingFlags Statics = BindingFlags.Public | BindingFlags.Static;
 
@@ -34,7 +34,7 @@ static class Mirror
             }
 
         foreach (Type type in typeof(Native).Assembly.GetTypes())
-            if (type.IsValueType && type.Name.StartsWith("Native"))
+            if (type.IsValueType && type.Name.StartsWith("Native", StringComparison.Ordinal))
                 Layout(type, type.Name.Replace("Native", "Pinhole"));
 
         foreach (MethodInfo method in typeof(Native).GetMethods(Statics))
