@@ -51,6 +51,12 @@ impl Process {
         self.log.lock().expect("nothing panics with it").clone()
     }
 
+    /// All that it has written there. It waits until the program and its children have ended.
+    pub fn whole_log(mut self) -> String {
+        self.log_reader.take().into_iter().for_each(|reader| reader.join().expect("a reader"));
+        self.log()
+    }
+
     /// Writes a line to the program's standard input.
     pub fn send_line(&mut self, line: &str) {
         let input = self.child.stdin.as_mut().expect("the input is still open");
