@@ -37,6 +37,7 @@ suites! {
     a_star_is_like_enet: "like_enet" on "star",
     paths: "paths" on "direct",
     a_broadcast_is_one_upload: "uploads" on "relayed",
+    strangers: "strangers" on "direct",
     lobby: "lobby" on "direct",
 }
 

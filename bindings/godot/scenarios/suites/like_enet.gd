@@ -216,6 +216,28 @@ func test_disconnecting_a_guest_who_then_comes_back():
 	await all_know_each_other(games)
 
 
+func test_a_guest_who_is_disconnected_as_it_connects():
+	await open()
+	host.api.peer_connected.connect(host.peer.disconnect_peer)
+	var guest = start_joining(add_game())
+	await until(func(): return guest.events.size() == 4, "a disconnect")
+	check_equal(guest.events.slice(2), [["peer_disconnected", 1], ["server_disconnected"]])
+
+
+func test_a_last_call_reaches_a_guest_who_is_behind_with_the_host():
+	var games = await room_of(3)
+	var ballast = PackedByteArray()
+	ballast.resize(6 << 20)
+	host.reliable.rpc_id(games[2].id, ballast)
+	host.reliable.rpc_id(games[1].id, "the round is over")
+	await until(func(): return games[1].calls, "the host's call")
+	games[1].reliable.rpc("goodbye")
+	await until(func(): return host.calls, "the guest's call")
+	games[1].peer.close()
+	await until(func(): return games[2].events, "the departure")
+	check_equal(games[2].values().slice(1), ["goodbye"])
+
+
 func test_disconnecting_through_the_api_or_by_force_gives_the_host_no_signal():
 	var games = await room_of(3)
 	var id = games[1].id

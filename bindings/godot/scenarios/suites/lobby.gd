@@ -42,15 +42,17 @@ func test_a_named_room_gets_a_new_host_when_all_come_back_at_once():
 	check_equal(games[0].id, 1)
 	games[0].peer.close()
 	for guest in games.slice(1):
-		var again = func():
+		var again = func(_error, _message):
 			check_equal(guest.peer.join_room(server, "den"), OK)
-			guest.api.multiplayer_peer = null
 			guest.api.multiplayer_peer = guest.peer
-		guest.api.server_disconnected.connect(again, CONNECT_ONE_SHOT | CONNECT_DEFERRED)
+		guest.peer.closed.connect(again, CONNECT_ONE_SHOT)
 	for guest in games.slice(1):
 		await until(func(): return guest.signals.count(["joined"]) == 2, "a second join")
 	await all_know_each_other(games.slice(1))
 	check_equal([games[1].id, games[2].id].count(1), 1)
+	check(
+		games.all(func(game): return ["server_disconnected"] in game.events), "the engine's signal"
+	)
 
 
 func test_matches_fill_one_room_after_another_and_lists_show_them():
@@ -242,3 +244,14 @@ func test_a_peer_that_only_its_own_lambda_keeps_alive_leaves_when_the_game_drops
 	host.peer = null
 	host.api.multiplayer_peer = null
 	await check_closes(guest, ERR_CONNECTION_ERROR, "The host has left")
+
+
+func test_a_lock_from_before_the_room_holds_and_a_size_can_be_taken_back():
+	var opener = await entered("create_room", [], {locked = true, max_players = 2})
+	await check_closes(enter("join_code", [opener.peer.code]), ERR_LOCKED, "The room is locked")
+	opener.peer.locked = false
+	opener.peer.max_players = 0
+	await until(func(): return not opener.peer.locked, "the server to unlock")
+	await settle()
+	for count in 2:
+		await entered("join_code", [opener.peer.code])

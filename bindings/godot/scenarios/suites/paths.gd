@@ -134,19 +134,5 @@ func test_a_guest_who_is_hopelessly_behind_is_disconnected_and_not_left_with_a_g
 	check_equal(await quietly(host.peer.put_packet.bind(bytes)), ERR_OUT_OF_MEMORY)
 
 
-func test_a_member_who_is_no_godot_game_is_never_a_peer():
-	var games = await room_of(2)
-	var script = 'yes "not a record" | head -n 200 | "$PINHOLE" join "$@" >/dev/null 2>&1'
-	for flags in [[], ["--reliable"]]:
-		var arguments = ["-c", script, "sh", server, "--code", host.peer.code] + flags
-		var process = OS.create_process("sh", arguments)
-		await until(func(): return not OS.is_process_running(process), "the stranger to leave")
-	await settle()
-	check(host.peer.get_drops().has_all(["not_a_peer", "malformed_packet"]), "counted drops")
-	check_equal(games[0].events + games[1].events, [])
-	games[1].reliable.rpc("still here")
-	await until(func(): return host.values() == ["still here"], "a call")
-
-
 func is_rising(numbers):
 	return range(1, numbers.size()).all(func(index): return numbers[index - 1] < numbers[index])

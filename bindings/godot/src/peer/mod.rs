@@ -141,7 +141,7 @@ impl PinholeMultiplayerPeer {
     fn joined();
 
     /// Joining has failed or the connection has ended, with one of Godot's error codes and a sentence for the player.
-    /// Calling `close()` does not emit it.
+    /// It follows the engine's own signal in the same frame, and a handler may join again. Calling `close()` does not emit it.
     #[signal]
     fn closed(error: Code, message: GString);
 
@@ -245,8 +245,9 @@ impl PinholeMultiplayerPeer {
 
     /// Replaces the session. The old one leaves in the background.
     fn set_session(&mut self, session: Option<Session>) {
+        self.is_refusing &= session.is_some();
         self.session = session;
-        (self.is_refusing, self.was_assigned, self.frames_unpolled) = (false, None, 0);
+        (self.was_assigned, self.frames_unpolled) = (None, 0);
         self.changes.clear();
     }
 }

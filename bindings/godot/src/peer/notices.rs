@@ -15,6 +15,14 @@ macro_rules! signal {
     ($name:literal $(, $argument:expr)*) => { Some(($name, vec![$($argument.to_variant()),*])) };
 }
 
+#[godot_api(secondary)]
+impl PinholeMultiplayerPeer {
+    #[func]
+    fn _emit_closed(&mut self, error: Variant, message: Variant, _keep_alive: Gd<Self>) {
+        self.base_mut().emit_signal("closed", &[error, message]);
+    }
+}
+
 impl PinholeMultiplayerPeer {
     /// The next signal of this poll. The caller emits it, since its handlers may call this peer.
     pub(super) fn next_emission(&mut self) -> Option<Emission> {
@@ -43,7 +51,10 @@ impl PinholeMultiplayerPeer {
             Notice::Event(event) => self.take_event(event),
             Notice::Ended(end) => {
                 self.set_session(None);
-                signal!("closed", self.report(Err(end)), self.error_message)
+                // The engine must first see that this peer is disconnected, since a handler may join again.
+                let arguments = vslice![self.report(Err(end)), self.error_message, self.to_gd()];
+                self.base().callable("_emit_closed").call_deferred(arguments);
+                None
             }
         }
     }

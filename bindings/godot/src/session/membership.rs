@@ -17,6 +17,9 @@ const WELCOME_TIMEOUT: Duration = Duration::from_secs(30);
 /// for one who keeps its seat this long.
 const REMOVAL_DELAY: Duration = Duration::from_secs(10);
 
+/// A host gives a member this long to say hello, and a guest holds another's packets this long for the host's introduction.
+const STRANGER_TIMEOUT: Duration = Duration::from_secs(20);
+
 impl Session {
     pub(super) fn handle(&mut self, event: Event) {
         let may_decide = !matches!(event, Event::Message { .. });
@@ -109,13 +112,14 @@ impl Session {
     }
 
     pub fn set_admission(&mut self, admission: Admission) {
-        self.admission = admission;
+        let old_limit = std::mem::replace(&mut self.admission, admission).limit;
         let Some(client) = self.client().filter(|_| self.role == Role::Host) else { return };
         // The server then refuses newcomers itself, and leaves the room out of matches. It does that only
         // for an owner, so `greet` checks again.
         if let Some(room) = client.room().filter(|room| room.owner == client.id()) {
             let _ = client.set_locked(admission.is_refusing);
-            if let Some(limit) = admission.limit.filter(|&limit| limit != room.limit) {
+            let limit = admission.limit.or(old_limit.and(Some(u8::MAX)));
+            if let Some(limit) = limit.filter(|&limit| limit != room.limit) {
                 let _ = client.set_limit(limit);
             }
         }
@@ -141,13 +145,17 @@ impl Session {
         self.epoch = epoch;
         self.connect(host, HOST);
         self.finish_joining();
+        self.is_connection_unseen = true;
         // A handler of `joined` may then send to the host.
         self.notices.push_front(Notice::Connected(HOST));
     }
 
     pub(super) fn connect(&mut self, member: MemberId, peer: PeerId) {
         let remote = self.remotes.entry(member).or_default();
-        remote.standing = Standing::Connected(peer);
+        // What a dismissed one has sent is gone, so that one is reached through the host.
+        if remote.standing == Standing::Stranger {
+            remote.standing = Standing::Connected(peer);
+        }
         self.departed.retain(|&other| other != peer);
         self.peers.insert(peer, Known { member, name: remote.name.clone().unwrap_or_default() });
     }
@@ -208,9 +216,19 @@ impl Session {
             known.name.clone_from(&name);
         }
         remote.name = Some(name);
+        // It may be the host who was missed.
+        self.check_claim();
     }
 
     fn member_left(&mut self, member: MemberId) {
+        let is_other_guest = matches!(self.role, Role::GuestOf(host) if host != member);
+        // Its last packets may still be waiting for the host's.
+        if let Some(remote) =
+            self.remotes.get_mut(&member).filter(|it| is_other_guest && !it.unread.is_empty())
+        {
+            remote.name = None;
+            return;
+        }
         let peer = self.remotes.remove(&member).and_then(|remote| remote.peer());
         let is_named =
             || self.client.as_ref().and_then(|it| it.room()).is_some_and(|it| !it.has_code);
@@ -239,7 +257,25 @@ impl Session {
         self.dismiss(member, Dismissal::Incompatible);
     }
 
+    fn dismiss_lasting_strangers(&mut self, now: Instant) {
+        let is_host = self.role == Role::Host;
+        let overdue = self.remotes.iter_mut().filter_map(|(&member, remote)| {
+            let is_awaited =
+                remote.standing == Standing::Stranger && (is_host || !remote.unread.is_empty());
+            (is_awaited && *remote.awaited_until.get_or_insert(now + STRANGER_TIMEOUT) <= now)
+                .then_some(member)
+        });
+        for member in Vec::from_iter(overdue) {
+            self.count_drop(if is_host { "no_hello" } else { "not_a_peer" });
+            self.dismiss(member, Dismissal::Disconnected);
+            self.remotes.retain(|&other, remote| other != member || remote.name.is_some());
+        }
+    }
+
     pub(super) fn check_deadlines(&mut self, now: Instant) {
+        if self.has_joined {
+            self.dismiss_lasting_strangers(now);
+        }
         let Some(client) = &self.client else { return };
         for (&member, remote) in &mut self.remotes {
             if matches!(remote.standing, Standing::Dismissed(Some(at)) if at <= now) {

@@ -116,6 +116,8 @@ pub struct Session {
     waiting_since: Option<Instant>,
     claim: Option<ChangeId>,
     has_joined: bool,
+    /// The engine reads the status after a poll, and would take an end within this one for a failure to connect.
+    is_connection_unseen: bool,
     has_ended: bool,
     remotes: BTreeMap<MemberId, Remote>,
     peers: BTreeMap<PeerId, Known>,
@@ -128,6 +130,8 @@ pub struct Session {
     unflushed: Unflushed,
     inbox: VecDeque<Packet>,
     inbox_bytes: usize,
+    /// Whole records have been left unread because the inbox was full.
+    is_reading_paused: bool,
     notices: VecDeque<Notice>,
     /// These wait until the engine has had a turn to take the packets from before them.
     next_notices: Vec<Notice>,
@@ -153,6 +157,7 @@ impl Session {
             waiting_since: None,
             claim: None,
             has_joined: false,
+            is_connection_unseen: false,
             has_ended: false,
             remotes: BTreeMap::new(),
             peers: BTreeMap::new(),
@@ -163,6 +168,7 @@ impl Session {
             unflushed: Unflushed::default(),
             inbox: VecDeque::new(),
             inbox_bytes: 0,
+            is_reading_paused: false,
             notices: VecDeque::new(),
             next_notices: Vec::new(),
             events_left: 0,
@@ -213,7 +219,10 @@ impl Session {
     pub fn begin_poll(&mut self) {
         self.flush();
         self.unflushed = Unflushed::default();
-        self.events_left = MAX_EVENTS_PER_POLL;
+        (self.events_left, self.is_connection_unseen) = (MAX_EVENTS_PER_POLL, false);
+        if std::mem::take(&mut self.is_reading_paused) {
+            self.resume_reading();
+        }
         for peer in self.departed.drain(..) {
             self.peers.remove(&peer);
         }
@@ -229,7 +238,11 @@ impl Session {
     /// Takes no more events than it needs, so that what the game does about one notice applies to the next.
     pub fn next_notice(&mut self) -> Option<Notice> {
         while self.notices.is_empty() {
-            if self.has_ended || self.events_left == 0 || self.inbox_bytes > MAX_INBOX {
+            if self.has_ended
+                || self.events_left == 0
+                || self.is_reading_paused
+                || self.inbox_bytes > MAX_INBOX
+            {
                 return None;
             }
             self.events_left -= 1;
@@ -245,7 +258,7 @@ impl Session {
 
     /// Queues a notice that must come after the packets that have arrived.
     fn notify_after_packets(&mut self, notice: Notice) {
-        match self.inbox.is_empty() && self.next_notices.is_empty() {
+        match self.inbox.is_empty() && self.next_notices.is_empty() && !self.is_connection_unseen {
             true => self.notices.push_back(notice),
             false => self.next_notices.push(notice),
         }

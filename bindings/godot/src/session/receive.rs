@@ -6,7 +6,7 @@ use super::batch::{self, Stream};
 use super::record::{Dismissal, Malformed, Record};
 use super::remote::{Standing, is_later};
 use super::scene::Command;
-use super::{End, HOST, MAX_PACKET, Mode, Packet, PeerId, Role, Session};
+use super::{End, HOST, MAX_INBOX, MAX_PACKET, Mode, Packet, PeerId, Role, Session};
 
 /// Unreliable messages that are kept from a member who is not connected yet: a second's worth.
 const MAX_EARLY_MESSAGES: usize = 64;
@@ -104,7 +104,11 @@ impl Session {
         let stream = self.remotes.get_mut(&from).and_then(|remote| remote.unread.remove(&channel));
         let Some(mut stream) = stream else { return };
         let mut rest = &stream[..];
-        while !self.has_ended {
+        while !self.has_ended && !rest.is_empty() {
+            if self.inbox_bytes > MAX_INBOX {
+                self.is_reading_paused = true;
+                break;
+            }
             match Record::read(rest) {
                 Ok(Some((record, after))) if self.take_record(from, channel, record) => {
                     rest = after

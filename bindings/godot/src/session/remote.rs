@@ -21,6 +21,8 @@ pub struct Remote {
     pub standing: Standing,
     /// `None` while the host has introduced it, but the server has not.
     pub name: Option<String>,
+    /// When it is dismissed if it is still a stranger.
+    pub awaited_until: Option<Instant>,
     pub queue: SendQueue,
     /// For each channel, the last `Record::After` that it has been sent.
     pub told_epochs: BTreeMap<u8, u32>,
