@@ -246,7 +246,7 @@ func test_a_peer_that_only_its_own_lambda_keeps_alive_leaves_when_the_game_drops
 	await check_closes(guest, ERR_CONNECTION_ERROR, "The host has left")
 
 
-func test_a_lock_from_before_the_room_holds_and_a_size_can_be_taken_back():
+func test_an_early_lock_holds_and_a_size_can_be_taken_back():
 	var opener = await entered("create_room", [], {locked = true, max_players = 2})
 	await check_closes(enter("join_code", [opener.peer.code]), ERR_LOCKED, "The room is locked")
 	opener.peer.locked = false
