@@ -89,6 +89,7 @@ pub mod internal {
         net = server::net,
         relay = server::relay,
         rendezvous = server::rendezvous,
+        webrtc = server::webrtc,
     }
 }
 

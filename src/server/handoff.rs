@@ -4,9 +4,13 @@ use std::net::{IpAddr, SocketAddr};
 use std::num::NonZeroU64;
 use std::time::Duration;
 
+use ipnet::IpNet;
+
 use super::limits::Limits;
 use crate::crypto::LinkKeys;
-use crate::wire::{CloseCode, Features, LinkId, Observed, Order, Report, Seat, SlotSet, Status};
+use crate::wire::{
+    CloseCode, Features, Kind, LinkId, Observed, Order, Report, Seat, SlotSet, Status,
+};
 
 /// The period of [`Command::Tick`].
 pub const TICK: Duration = Duration::from_secs(1);
@@ -15,7 +19,7 @@ pub const TICK: Duration = Duration::from_secs(1);
 pub const CHECK: Duration = Duration::from_millis(100);
 
 /// Where a datagram came from, and so how to answer it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Endpoint {
     /// The other side.
     pub remote: SocketAddr,
@@ -23,12 +27,42 @@ pub struct Endpoint {
     pub local: Option<IpAddr>,
     /// Which of the server's listening addresses.
     pub listener: u8,
-    /// The WebSocket that carries its datagrams; `None` for UDP.
+    /// The WebSocket or WebRTC connection that carries its datagrams; `None` for UDP.
     pub stream: Option<StreamId>,
 }
 
-/// Names one WebSocket connection, and is not used again for a long time.
+/// Names one WebSocket or WebRTC connection, and is not used again for a long time.
 pub type StreamId = std::num::NonZeroU32;
+
+/// Marks the id of a WebRTC connection, whose low byte is the index of its gateway.
+const WEBRTC: StreamId = StreamId::new(1 << 31).unwrap();
+
+/// The id of a gateway's connection with this serial number, of which 23 bits count.
+pub fn webrtc_stream(gateway: u8, serial: u32) -> StreamId {
+    WEBRTC | serial << 8 | u32::from(gateway)
+}
+
+/// `None` for a WebSocket.
+pub fn webrtc_gateway_of(stream: StreamId) -> Option<usize> {
+    (stream >= WEBRTC).then_some(stream.get() as usize & 0xff)
+}
+
+/// The longest STUN or DTLS datagram that is taken. Browsers do not keep to our own limit.
+pub const MAX_WEBRTC_DATAGRAM: usize = 1500;
+
+/// Bytes 4 to 7 of every STUN message.
+pub const STUN_MAGIC: u32 = 0x2112_a442;
+
+/// The first four bytes of a DTLS record, under [`DTLS_MASK`]: a type from 20 to 23, version 1.0 or 1.2,
+/// and the high byte of the epoch.
+pub const DTLS_PREFIX: u32 = 0x14fe_fd00;
+/// See [`DTLS_PREFIX`].
+pub const DTLS_MASK: u32 = 0xfcff_fdff;
+
+/// Whether this link's datagrams would be taken for DTLS, as 512 of the 254th shard's ids would.
+pub fn looks_like_dtls(link: LinkId) -> bool {
+    (u32::from(Kind::Link.first_byte()) << 24 | link.0 >> 8) & DTLS_MASK == DTLS_PREFIX
+}
 
 /// What limits take for one address: an IPv4 address, or the /64 that one IPv6 household has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,10 +76,10 @@ impl Origin {
 }
 
 impl Endpoint {
-    /// `None` for UDP from loopback, which is a load test. A WebSocket from there may be a proxy's.
+    /// `None` for UDP or WebRTC from loopback, which is a load test. A WebSocket from there may be a proxy's.
     pub fn origin(&self) -> Option<Origin> {
         let prefix = match self.remote.ip() {
-            ip if ip.is_loopback() && self.stream.is_none() => return None,
+            ip if ip.is_loopback() && !self.is_websocket() => return None,
             IpAddr::V4(ip) => ip.to_ipv6_mapped().to_bits() as u64,
             IpAddr::V6(ip) => (ip.to_bits() >> 64) as u64,
         };
@@ -55,9 +89,15 @@ impl Endpoint {
     /// The address as other members are told it.
     pub fn observed(&self) -> Observed {
         match self.stream {
-            Some(_) => Observed::WebSocket(self.remote.ip()),
+            Some(_) if self.is_websocket() => Observed::WebSocket(self.remote.ip()),
+            Some(_) => Observed::WebRtc(self.remote.ip()),
             None => Observed::Udp(self.remote),
         }
+    }
+
+    /// Whether its datagrams travel by TCP.
+    pub fn is_websocket(&self) -> bool {
+        self.stream.is_some_and(|stream| webrtc_gateway_of(stream).is_none())
     }
 }
 
@@ -171,4 +211,16 @@ pub enum Notice {
     Back,
     /// The member is gone, for this reason.
     Gone(CloseCode),
+}
+
+/// To the WebRTC gateways. None may be lost.
+pub enum WebRtcUpdate {
+    /// A link has been made at this endpoint, or has moved there.
+    Linked(Endpoint),
+    /// One has ended there, or has moved away.
+    Unlinked(Endpoint),
+    /// These are all the bans now.
+    Bans(Vec<IpNet>),
+    /// Keep to these from now on.
+    Limits(Box<Limits>),
 }

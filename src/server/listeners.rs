@@ -101,7 +101,7 @@ fn bind_patiently(
 ) -> Result<Bound, ServerError> {
     let give_up_at = Instant::now() + BIND_TIMEOUT;
     loop {
-        let group = Group::bind(address, dual_stack, config.shards)
+        let group = Group::bind(address, dual_stack, config.shards, config.gateways())
             .map_err(|error| ServerError::Listen(address, error));
         let bound = group.and_then(|group| {
             let listener =

@@ -31,6 +31,9 @@ mod store;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod unlinked;
+pub(crate) mod webrtc;
+mod webrtc_addresses;
 mod websocket;
 
 use std::net::SocketAddr;
@@ -44,6 +47,7 @@ pub use config::{AdminToken, Config, Io, RedisUrl, ReloadHandler, Reloaded};
 use crossbeam_channel::{Receiver, Sender};
 use error::Ending;
 pub use error::ServerError;
+use handoff::WebRtcUpdate;
 pub use limits::Limits;
 use listeners::Listeners;
 pub use net::MAX_SHARDS;
@@ -67,11 +71,18 @@ pub fn stored_public_key(state_dir: &std::path::Path) -> Result<Option<ServerKey
     Ok(key_file::load(state_dir)?.map(|key| ServerKey(*key.public())))
 }
 
+/// The last part of the [WebRTC addresses](Server::webrtc_addresses) of the server with this state
+/// directory. If there is no key yet, one is made.
+pub fn webrtc_fingerprint(state_dir: &std::path::Path) -> Result<String, ServerError> {
+    Ok(webrtc::Certificate::of(&key_file::load_or_create(state_dir)?).fingerprint())
+}
+
 /// The threads, in the order in which they stop: each has last words for the next.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
     Control,
     Shard,
+    WebRtc,
     Resolver,
     Side,
     WebSocket,
@@ -136,6 +147,7 @@ impl Server {
         let mut running = self.status.config.lock();
         *running = Config { redis: running.redis.take(), ..config.clone() };
         drop(running);
+        self.queues.tell_webrtc(WebRtcUpdate::Limits(config.limits.into()));
         let rules = config.rules();
         self.queues.ask_blocking(move |rendezvous| rendezvous.set_rules(rules));
         Ok(())
@@ -144,6 +156,13 @@ impl Server {
     /// The UDP addresses being served, with the real port where 0 was asked for.
     pub fn addresses(&self) -> Vec<SocketAddr> {
         self.status.addresses.clone()
+    }
+
+    /// What a web page must know to reach this server by WebRTC, as `webrtc://HOST:PORT/FINGERPRINT`. There
+    /// is one for each advertised address, or else for each of the host's own, and none if WebRTC is off.
+    /// The fingerprint lasts as long as the server's key.
+    pub fn webrtc_addresses(&self) -> Vec<String> {
+        self.status.webrtc.iter().flat_map(|it| it.of_listeners(&self.status.addresses)).collect()
     }
 
     /// The address of the admin routes, if they are served.
@@ -200,6 +219,8 @@ impl Server {
         self.join(Role::Control);
         self.queues.shards.iter().for_each(|shard| shard.deliver(ShardMail::Stop));
         self.join(Role::Shard);
+        self.queues.webrtc.iter().for_each(|thread| thread.stop());
+        self.join(Role::WebRtc);
         self.xdp.take().inspect(Xdp::stop);
         self.join(Role::Resolver);
         self.side_thread = None;

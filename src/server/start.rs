@@ -18,13 +18,15 @@ use super::listeners::Listeners;
 use super::net::xdp::bpf::ProgramMode;
 use super::net::xdp::{CardStatus, Directions, Xdp, XdpShare};
 use super::net::{MmsgDriver, Offload};
-use super::queues::{Mailbox, Outbound, Queues, ShardMail, Streams};
+use super::queues::{Mailbox, Outbound, Queues, ShardMail, Streams, WebRtcHandle};
 use super::relay::Shard;
 use super::rendezvous::Rendezvous;
 use super::status::Status;
 use super::store::state_dir::{self, StateDirLock};
 use super::store::{Store, key_file};
-use super::threads::{ControlThread, DriverSpec, ShardThread, SideThread};
+use super::threads::{ControlThread, DriverSpec, ShardThread, SideThread, WebRtcThread};
+use super::webrtc::{Certificate, Gateway, Shared};
+use super::webrtc_addresses::WebRtcAddresses;
 use super::websocket::{Assignment, WebSocketState, WebSocketWorker};
 use super::{Role, Server};
 use crate::ServerKey;
@@ -51,11 +53,14 @@ impl Server {
         let (control, mail) = Mailbox::new()?;
         let shards = (0..config.shards).map(|_| Mailbox::new()).collect::<io::Result<Vec<_>>>()?;
         let (shards, shard_mail): (Vec<_>, Vec<_>) = shards.into_iter().unzip();
-        let ((streams, outbound), (stop, stopped)) = (
-            Streams::new(if config.websocket { config.shards } else { 0 }),
+        let ((streams, outbound, webrtc_outbound), (stop, stopped)) = (
+            Streams::new(if config.websocket { config.shards } else { 0 }, config.gateways()),
             tokio::sync::oneshot::channel(),
         );
-        let queues = Queues { control, shards: shards.into(), streams };
+        let webrtc = (0..config.gateways()).map(|_| WebRtcHandle::new().map(Arc::new));
+        let (webrtc, (webrtc_updates, updates)) =
+            (webrtc.collect::<io::Result<_>>()?, crossbeam_channel::unbounded());
+        let queues = Queues { control, shards: shards.into(), streams, webrtc, webrtc_updates };
         let websockets = std::mem::take(&mut listeners.websockets);
         let (store, listeners) = (Arc::new(store), Arc::new(listeners));
         let status = Arc::new(Status {
@@ -63,6 +68,10 @@ impl Server {
             is_ready: config.redis.is_none().into(),
             public_key: ServerKey(*key.public()),
             addresses: listeners.addresses(),
+            webrtc: config.webrtc.then(|| WebRtcAddresses {
+                certificate: Certificate::of(&key),
+                advertised: config.advertised(listeners.addresses()[0].port()),
+            }),
         });
         let mut server = Server {
             admin: admin.as_ref().map(TcpListener::local_addr).transpose()?,
@@ -101,6 +110,7 @@ impl Server {
         server.spawn(Role::Control, "control".into(), move || {
             thread.run(MmsgDriver::new(sockets, &waker, Offload::None)?)
         })?;
+        server.start_webrtc(config, Shared::new(config.limits, updates), webrtc_outbound)?;
         let admin_state = AdminState {
             queues: queues.clone(),
             status: status.clone(),
@@ -126,6 +136,14 @@ impl Server {
             tracing::info!(
                 "listening on UDP{} {address}",
                 if config.websocket { " and TCP" } else { "" }
+            );
+        }
+        let webrtc = server.webrtc_addresses();
+        webrtc.iter().for_each(|address| tracing::info!("browsers can join at {address}"));
+        if !webrtc.is_empty() && config.advertise.is_empty() {
+            tracing::info!(
+                "behind a NAT, as in most clouds, give browsers the public address instead, and pass it \
+                 as --advertise"
             );
         }
         if config.redis.is_none() {
@@ -195,6 +213,30 @@ impl Server {
         self.xdp = Some(xdp);
         self.spawn(Role::Resolver, "routes".into(), move || resolver.run())?;
         Ok(shares)
+    }
+
+    fn start_webrtc(
+        &mut self,
+        config: &Config,
+        shared: Shared,
+        outbound: Vec<Outbound>,
+    ) -> io::Result<()> {
+        let Some(certificate) = self.status.webrtc.as_ref().map(|it| it.certificate.clone()) else {
+            return Ok(());
+        };
+        let (now, shared) = (Instant::now(), Arc::new(shared));
+        for (index, outbound) in outbound.into_iter().enumerate() {
+            let (certificate, shared) = (certificate.clone(), shared.clone());
+            let thread = WebRtcThread {
+                gateway: Gateway::new(now, index as u8, certificate, shared, Random::from_os()),
+                handle: self.queues.webrtc[index].clone(),
+                outbound,
+                queues: self.queues.clone(),
+            };
+            let sockets = self.listeners.sockets(1 + config.shards + index)?;
+            self.spawn(Role::WebRtc, format!("webrtc-{index}"), move || thread.run(sockets))?;
+        }
+        Ok(())
     }
 
     fn start_websocket_workers(

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 use super::config::Config;
+use super::webrtc_addresses::WebRtcAddresses;
 use crate::ServerKey;
 
 pub(super) struct Status {
@@ -16,6 +17,8 @@ pub(super) struct Status {
     pub public_key: ServerKey,
     /// Those being served, with the real port where 0 was asked for.
     pub addresses: Vec<SocketAddr>,
+    /// `None` if WebRTC is off.
+    pub webrtc: Option<WebRtcAddresses>,
 }
 
 impl Status {

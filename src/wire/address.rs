@@ -25,6 +25,8 @@ pub enum Observed {
     Udp(SocketAddr),
     /// A TCP port is of no use to other members, and behind a reverse proxy it is not known.
     WebSocket(IpAddr),
+    /// A browser's port takes no probes either. Other members are told of it as of a WebSocket.
+    WebRtc(IpAddr),
 }
 
 impl Observed {
@@ -40,7 +42,7 @@ impl Observed {
     pub fn to_wire(self) -> SocketAddr {
         match self {
             Observed::Udp(address) => address,
-            Observed::WebSocket(ip) => SocketAddr::new(ip, 0),
+            Observed::WebSocket(ip) | Observed::WebRtc(ip) => SocketAddr::new(ip, 0),
         }
     }
 
@@ -54,7 +56,7 @@ impl std::fmt::Display for Observed {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Observed::Udp(address) => address.fmt(f),
-            Observed::WebSocket(ip) => ip.fmt(f),
+            Observed::WebSocket(ip) | Observed::WebRtc(ip) => ip.fmt(f),
         }
     }
 }

@@ -41,7 +41,7 @@ reasons! {
     JoinRate = "join_rate",
     /// A report from an address that has not answered its challenge yet. The member repeats it.
     Unproven = "unproven",
-    /// A WebSocket, or the queue to or from it, could not take it in time.
+    /// A WebSocket or WebRTC connection, or the queue to or from it, could not take it in time.
     StreamBacklog = "stream_backlog",
     /// Named a recipient who has left, or who has not come back to a restarted server.
     RecipientGone = "recipient_gone",
@@ -81,6 +81,18 @@ reasons! {
     BrokenChannels = "broken_channels",
     /// The network that the game has asked to be simulated has lost it.
     Simulated = "simulated",
+    /// The kernel had no room for it in a WebRTC thread's socket.
+    WebRtcSocketFull = "webrtc_socket_full",
+    /// A DTLS hello from a proven address that is banned, or past a limit.
+    WebRtcRefused = "webrtc_refused",
+    /// On an open WebRTC connection, but forged, repeated, or left over from its handshake.
+    DtlsRecord = "dtls_record",
+    /// A browser's connectivity check from other addresses than its first.
+    IceOtherPair = "ice_other_pair",
+    /// A plain STUN request from an IP address that has no link.
+    StunWithoutLink = "stun_without_link",
+    /// One from an address that has had its share of answers for the moment.
+    StunRate = "stun_rate",
 }
 
 impl From<Malformed> for Dropped {

@@ -18,6 +18,18 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("server::handoff", &["wire", "crypto", "server::limits"]),
     ("server::relay", SERVER_LOGIC),
     ("server::rendezvous", SERVER_LOGIC),
+    ("server::unlinked", &["server::handoff"]),
+    (
+        "server::webrtc",
+        &[
+            "wire",
+            "crypto",
+            "server::auth",
+            "server::limits",
+            "server::handoff",
+            "server::unlinked",
+        ],
+    ),
     ("server::net", &["wire", "server::handoff"]),
     ("server", &["wire", "crypto", "member::server_key", "client::os"]),
     ("internal", &["wire", "crypto", "member", "client", "server"]),
@@ -38,6 +50,8 @@ const FREE_OF_IO: &[&str] = &[
     "server::handoff",
     "server::relay",
     "server::rendezvous",
+    "server::unlinked",
+    "server::webrtc",
 ];
 
 /// Parts of paths that mean a socket, a file, a thread or the clock.

@@ -16,6 +16,7 @@ use crate::server::net::DriverStats;
 use crate::server::queues::stats::Stats;
 use crate::server::relay::ShardStats;
 use crate::server::rendezvous::Census;
+use crate::server::webrtc::Refusals;
 use crate::wire::CloseCode;
 use crate::wire::drops::{Dropped, Drops};
 
@@ -29,10 +30,15 @@ async fn gather(state: &AdminState) -> Result<Stats, Failure> {
         .iter()
         .flat_map(|shard| [shard.counters.drops, shard.driver.drops])
         .chain([control.drops])
+        .chain(state.queues.webrtc.iter().map(|thread| thread.stats.lock().drops))
         .sum();
     drops.add(Dropped::StreamBacklog, state.queues.streams.dropped());
     for (socket, dropped) in state.listeners.kernel_drops() {
-        let reason = if socket == 0 { Dropped::ControlSocketFull } else { Dropped::SocketFull };
+        let reason = match socket {
+            0 => Dropped::ControlSocketFull,
+            _ if socket <= shards.len() => Dropped::SocketFull,
+            _ => Dropped::WebRtcSocketFull,
+        };
         drops.add(reason, dropped);
     }
     Ok(Stats { drops: drops.named().collect(), control, shards, xdp: state.cards.clone() })
@@ -50,6 +56,7 @@ pub(super) async fn metrics(
     lobby(&mut out, &census);
     cluster::view(&state).await?.inspect(|view| cluster::metrics(&mut out, view, &census));
     state_files(&mut out, &state);
+    webrtc(&mut out, &state);
     process(&mut out, &state);
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], out.into_text()))
 }
@@ -73,7 +80,7 @@ fn traffic(out: &mut Exposition, Stats { drops, control, shards, .. }: &Stats) {
     };
     by_thread(
         "pinhole_received_packets_total",
-        "Datagrams received, by UDP or WebSocket.",
+        "Datagrams received, by any transport.",
         control.datagrams_in,
         |shard| shard.datagrams_in,
     );
@@ -85,7 +92,7 @@ fn traffic(out: &mut Exposition, Stats { drops, control, shards, .. }: &Stats) {
     );
     by_thread(
         "pinhole_sent_packets_total",
-        "Datagrams sent, by UDP or WebSocket.",
+        "Datagrams sent, by any transport.",
         control.datagrams_out,
         |shard| shard.datagrams_out,
     );
@@ -125,10 +132,13 @@ fn shards(out: &mut Exposition, Stats { shards, .. }: &Stats) {
 }
 
 fn rooms(out: &mut Exposition, census: &Census) {
-    let (by_websocket, direct) = (census.websocket_members, census.direct_paths);
+    let &Census { websocket_members, webrtc_members, direct_paths: direct, .. } = census;
+    let udp_members = census.members - websocket_members - webrtc_members;
     out.gauge("pinhole_rooms", "Rooms.").is(census.rooms);
-    out.gauge("pinhole_members", "Members.")
-        .by("transport", [("udp", census.members - by_websocket), ("websocket", by_websocket)]);
+    out.gauge("pinhole_members", "Members.").by(
+        "transport",
+        [("udp", udp_members), ("websocket", websocket_members), ("webrtc", webrtc_members)],
+    );
     out.gauge("pinhole_paths", "Paths: two for each pair of members who may reach each other.")
         .by("via", [("direct", direct), ("relay", census.paths - direct)]);
     out.gauge("pinhole_direct_paths_ratio", "The share of paths that are direct; NaN of none.")
@@ -156,6 +166,22 @@ fn state_files(out: &mut Exposition, state: &AdminState) {
     .by("file", files.iter().map(|file| (file.name, u8::from(file.error.is_some()))));
     out.counter("pinhole_state_write_failures_total", "Writes of a state file that have failed.")
         .by("file", files.iter().map(|file| (file.name, file.failures)));
+}
+
+fn webrtc(out: &mut Exposition, state: &AdminState) {
+    let threads = Vec::from_iter(state.queues.webrtc.iter().map(|thread| *thread.stats.lock()));
+    out.gauge(
+        "pinhole_webrtc_connections",
+        "WebRTC connections, open or still in their handshake.",
+    )
+    .is(threads.iter().map(|it| it.connections).sum::<usize>());
+    out.counter("pinhole_webrtc_handshakes_total", "DTLS handshakes started.")
+        .is(threads.iter().map(|it| it.handshakes).sum::<u64>());
+    let refusals = Vec::from_iter(threads.iter().map(|it| it.refusals));
+    out.counter("pinhole_webrtc_refusals_total", "WebRTC connections turned away or closed.")
+        .by("reason", Refusals::named(&refusals));
+    out.counter("pinhole_stun_bindings_total", "Plain STUN requests answered.")
+        .is(threads.iter().map(|it| it.bindings).sum::<u64>());
 }
 
 fn process(out: &mut Exposition, state: &AdminState) {

@@ -82,7 +82,9 @@ async fn health(State(state): State<Arc<AdminState>>) -> Result<Response, Failur
 }
 
 async fn key(State(state): State<Arc<AdminState>>) -> Json<Value> {
-    Json(json!({ "public_key": state.status.public_key.to_string() }))
+    let fingerprint = state.status.webrtc.as_ref().map(|it| it.certificate.fingerprint());
+    let public_key = state.status.public_key.to_string();
+    Json(json!({ "public_key": public_key, "webrtc_fingerprint": fingerprint }))
 }
 
 async fn rooms(

@@ -60,6 +60,9 @@ pub struct Config {
     /// Whether to take WebSockets on the same TCP ports, for members who cannot use UDP; true
     /// unless changed.
     pub websocket: bool,
+    /// Whether to take browsers' WebRTC data channels on the same UDP ports, and to answer members' STUN
+    /// requests there; true unless changed.
+    pub webrtc: bool,
     /// Makes every member relay-only, so that none learns another's address.
     pub relay_only: bool,
     /// Where to serve the admin routes over HTTP, if anywhere.
@@ -92,8 +95,8 @@ pub struct Config {
     pub state_dir: PathBuf,
     /// Makes the server a node of the cluster whose directory is there.
     pub redis: Option<RedisUrl>,
-    /// Where players reach this node: one to four addresses, which a node must have. Port 0 stands
-    /// for that of the first address served.
+    /// Where players reach this server: one to four addresses, which a node must have. A lone server
+    /// tells them to browsers for WebRTC. Port 0 stands for that of the first address served.
     pub advertise: Vec<SocketAddr>,
     /// The `ws://` or `wss://` URL of this node's WebSocket, if that is behind a proxy.
     pub advertise_url: Option<String>,
@@ -108,6 +111,7 @@ impl Config {
         Config {
             listen: Vec::new(),
             websocket: true,
+            webrtc: true,
             relay_only: false,
             admin: None,
             admin_token: None,
@@ -138,16 +142,24 @@ impl Config {
         }
     }
 
-    /// How players reach this server, which serves this port, if it is in a cluster.
-    pub(super) fn node(&self, port: u16) -> Option<Node> {
+    /// The number of WebRTC threads.
+    pub(super) fn gateways(&self) -> usize {
+        if self.webrtc { self.shards } else { 0 }
+    }
+
+    /// The advertised addresses of a server that serves this port.
+    pub(super) fn advertised(&self, port: u16) -> Vec<SocketAddr> {
         let with_port = |address: &SocketAddr| match address.port() {
             0 => canonical((address.ip(), port).into()),
             port => canonical((address.ip(), port).into()),
         };
+        self.advertise.iter().map(with_port).collect()
+    }
+
+    /// How players reach this server, which serves this port, if it is in a cluster.
+    pub(super) fn node(&self, port: u16) -> Option<Node> {
         let url = self.advertise_url.as_deref().map(Into::into);
-        self.redis
-            .as_ref()
-            .map(|_| Node { addresses: self.advertise.iter().map(with_port).collect(), url })
+        self.redis.as_ref().map(|_| Node { addresses: self.advertised(port).into(), url })
     }
 
     /// Whether every setting is in its range. [`Server::start`](super::Server::start) and
@@ -176,7 +188,9 @@ impl Config {
                 |uri: Uri| matches!(uri.scheme_str(), Some("ws" | "wss")) && uri.host().is_some();
             url.len() <= MAX_NODE_URL && url.parse().is_ok_and(is_whole)
         };
-        if self.redis.is_none() && (!self.advertise.is_empty() || self.advertise_url.is_some()) {
+        let needs_cluster =
+            !self.advertise.is_empty() && !self.webrtc || self.advertise_url.is_some();
+        if self.redis.is_none() && needs_cluster {
             Err("only a node of a cluster advertises itself; pass --redis too, or no --advertise")
         } else if self.redis.is_some() && self.advertise.is_empty() {
             Err("a node must say where players reach it; pass its public address as --advertise")

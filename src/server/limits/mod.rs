@@ -8,7 +8,7 @@ use crate::wire::MAX_MEMBERS;
 /// What a server allows. Start from `Limits::default()` and change what you need. Except for
 /// `room_size`, 0 means no limit.
 ///
-/// An *address* is an IPv4 address or an IPv6 /64. UDP from loopback counts as no address.
+/// An *address* is an IPv4 address or an IPv6 /64. UDP or WebRTC from loopback counts as no address.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Limits {
@@ -20,6 +20,8 @@ pub struct Limits {
     pub members: u32,
     /// WebSocket connections in all.
     pub websockets: u32,
+    /// WebRTC connections in all.
+    pub webrtc_connections: u32,
     /// Handshakes started in a second, in all.
     pub joins_per_second: u32,
     /// Pages of lists in a second, in all. One counts once more for every 40,000 values that it may
@@ -33,7 +35,9 @@ pub struct Limits {
     pub address_members: u32,
     /// WebSocket connections from one address.
     pub address_websockets: u32,
-    /// Handshakes started from one address in a minute.
+    /// WebRTC connections from one address.
+    pub address_webrtc_connections: u32,
+    /// Handshakes started from one address in a minute. It may start as many of DTLS, for WebRTC.
     pub address_joins_per_minute: u32,
     /// Refused joins from one address in a minute, after which its handshakes wait.
     pub address_failures_per_minute: u32,
@@ -66,6 +70,7 @@ impl Default for Limits {
             // They take about 200 MiB, and leave a shard's 24 bits of link id mostly free.
             members: 100_000,
             websockets: 20_000,
+            webrtc_connections: 20_000,
             // More than one core can do, so that by default only the table of handshakes fills.
             joins_per_second: 5000,
             lists_per_second: 2000,
@@ -74,6 +79,7 @@ impl Default for Limits {
             address_rooms: 128,
             address_members: 256,
             address_websockets: 256,
+            address_webrtc_connections: 256,
             address_joins_per_minute: 300,
             address_failures_per_minute: 120,
             address_lists_per_minute: 600,

@@ -1,14 +1,14 @@
-//! The sockets that share one UDP port, and the program by which the kernel steers between them.
+//! The sockets that share one UDP port.
 
 use std::io;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use libc::{BPF_A, BPF_ABS, BPF_B, BPF_JEQ, BPF_JGT, BPF_JMP, BPF_K, BPF_LD, BPF_RET, c_int};
+use libc::c_int;
 use socket2::{Domain, Protocol, Socket, Type};
 
 use super::options::{get_option, set_option};
-use crate::wire::{Kind, SHARD_OFFSET};
+use super::steering;
 
 /// The most shards that a server can have.
 ///
@@ -21,7 +21,7 @@ pub const SOCKET_BUFFER: usize = 4 << 20;
 /// An `SO_REUSEPORT` group. Closing any socket renumbers the others, so all must live equally long.
 #[derive(Debug)]
 pub struct Group {
-    /// Socket 0 is the control thread's; socket `n + 1` is shard `n`'s.
+    /// Socket 0 is the control thread's; socket `n + 1` is shard `n`'s. Those of the WebRTC threads follow.
     pub sockets: Vec<Socket>,
     /// The bound address, with the real port if 0 was asked for.
     pub address: SocketAddr,
@@ -31,7 +31,12 @@ pub struct Group {
 
 impl Group {
     /// Binds the group. `dual_stack` lets an IPv6 wildcard take IPv4 too.
-    pub fn bind(address: SocketAddr, dual_stack: bool, shards: usize) -> io::Result<Group> {
+    pub fn bind(
+        address: SocketAddr,
+        dual_stack: bool,
+        shards: usize,
+        gateways: usize,
+    ) -> io::Result<Group> {
         // The first socket binds without SO_REUSEPORT, and so fails if anyone has the port. With the
         // option it would quietly join another server's group and take a share of its traffic.
         let first = open(address, dual_stack)?;
@@ -40,13 +45,13 @@ impl Group {
         let address = first.local_addr()?.as_socket().expect("it is an IP socket");
 
         let mut sockets = vec![first];
-        for _ in 0..shards {
+        for _ in 0..shards + gateways {
             let socket = open(address, dual_stack)?;
             socket.set_reuse_port(true)?;
             socket.bind(&address.into())?;
             sockets.push(socket);
         }
-        let mut program = steering(shards);
+        let mut program = steering::program(shards, gateways);
         let program = libc::sock_fprog { len: program.len() as u16, filter: program.as_mut_ptr() };
         set_option(&sockets[0], libc::SOL_SOCKET, libc::SO_ATTACH_REUSEPORT_CBPF, &program)?;
         let drops = sockets.iter().map(|_| AtomicU64::new(0)).collect();
@@ -89,20 +94,6 @@ fn open(address: SocketAddr, dual_stack: bool) -> io::Result<Socket> {
     Ok(socket)
 }
 
-/// Link datagrams go to the socket that their header names. All else, and anything too short to
-/// load from, goes to socket 0, so junk does not reach the shards.
-fn steering(shards: usize) -> [libc::sock_filter; 6] {
-    let step = |code: u32, k: u32, jt, jf| libc::sock_filter { code: code as u16, jt, jf, k };
-    [
-        step(BPF_LD | BPF_B | BPF_ABS, 0, 0, 0),
-        step(BPF_JMP | BPF_JEQ | BPF_K, Kind::Link.first_byte().into(), 0, 3),
-        step(BPF_LD | BPF_B | BPF_ABS, SHARD_OFFSET as u32, 0, 0),
-        step(BPF_JMP | BPF_JGT | BPF_K, shards as u32, 1, 0),
-        step(BPF_RET | BPF_A, 0, 0, 0),
-        step(BPF_RET | BPF_K, 0, 0, 0),
-    ]
-}
-
 /// `None` before Linux 4.12.
 fn drop_count(socket: &Socket) -> Option<u32> {
     const DROPS: usize = libc::SK_MEMINFO_DROPS as usize;
@@ -118,9 +109,10 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
+    use crate::wire::Kind;
 
     fn bind(address: SocketAddr) -> io::Result<Group> {
-        Group::bind(address, false, 3)
+        Group::bind(address, false, 3, 2)
     }
 
     #[test]

@@ -23,20 +23,20 @@ const WAKER: Token = Token(usize::MAX);
 
 #[derive(Clone)]
 #[repr(C, align(8))]
-struct Buffer {
+struct Buffer<const LEN: usize> {
     name: [u8; NAME_LEN],
     control: [u8; CONTROL_LEN],
-    payload: [u8; RECEIVE_LEN],
+    payload: [u8; LEN],
 }
 
-/// See [`Driver`].
-pub struct MmsgDriver {
+/// See [`Driver`]. It cuts a datagram off after `LEN` bytes.
+pub struct MmsgDriver<const LEN: usize = RECEIVE_LEN> {
     sender: Sender,
     poll: Poll,
     events: Events,
     /// Listeners that may have datagrams waiting. They take turns, a batch each.
     readable: VecDeque<u8>,
-    buffers: Box<[Buffer]>,
+    buffers: Box<[Buffer<LEN>]>,
     vectors: Box<[libc::iovec]>,
     received: Box<[mmsghdr]>,
     /// The listener of the last batch, and which of its datagrams have not been handed out.
@@ -48,6 +48,13 @@ pub struct MmsgDriver {
 impl MmsgDriver {
     /// A driver over these sockets, one for each listener.
     pub fn new(sockets: Vec<Socket>, waker: &Waker, offload: Offload) -> io::Result<MmsgDriver> {
+        MmsgDriver::with_len(sockets, waker, offload)
+    }
+}
+
+impl<const LEN: usize> MmsgDriver<LEN> {
+    /// Like [`new`](MmsgDriver::new), for datagrams of another protocol.
+    pub fn with_len(sockets: Vec<Socket>, waker: &Waker, offload: Offload) -> io::Result<Self> {
         let poll = Poll::new()?;
         let watch = |fd: RawFd, token| {
             poll.registry().register(&mut SourceFd(&fd), token, Interest::READABLE)
@@ -108,7 +115,7 @@ impl MmsgDriver {
         for index in 0..std::mem::take(&mut self.used) {
             let (buffer, header) = (&mut self.buffers[index], &mut self.received[index].msg_hdr);
             let payload = buffer.payload.as_mut_ptr().cast();
-            self.vectors[index] = libc::iovec { iov_base: payload, iov_len: RECEIVE_LEN };
+            self.vectors[index] = libc::iovec { iov_base: payload, iov_len: LEN };
             (header.msg_iov, header.msg_iovlen) = (&raw mut self.vectors[index], 1);
             (header.msg_name, header.msg_namelen) =
                 (buffer.name.as_mut_ptr().cast(), NAME_LEN as _);
@@ -133,7 +140,7 @@ impl MmsgDriver {
     }
 }
 
-impl Driver for MmsgDriver {
+impl<const LEN: usize> Driver for MmsgDriver<LEN> {
     fn receive(
         &mut self,
         mut handle: impl FnMut(&Endpoint, &mut [u8]) -> ControlFlow<()>,

@@ -9,6 +9,7 @@ mod mmsg;
 mod options;
 mod poller;
 mod sender;
+mod steering;
 mod uring;
 mod waker;
 pub mod xdp;

@@ -12,7 +12,7 @@ pub type Query = Box<dyn FnOnce(&mut Rendezvous) + Send>;
 
 pub enum ControlMail {
     Notice(LinkId, Notice),
-    /// From a WebSocket.
+    /// From a WebSocket or by WebRTC.
     Datagram(Box<(Endpoint, Vec<u8>)>),
     /// Looks at or changes the rooms on behalf of another thread.
     Query(Query),
@@ -25,7 +25,7 @@ pub enum ControlMail {
 
 pub enum ShardMail {
     Command(Command),
-    /// From a WebSocket.
+    /// From a WebSocket or by WebRTC.
     Datagram(Box<(Endpoint, Vec<u8>)>),
     Stats(oneshot::Sender<ShardLoad>),
     /// Asks on which WebSockets its links are.

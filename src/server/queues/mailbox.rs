@@ -46,12 +46,10 @@ impl<T> Mailbox<T> {
         self.queue.try_send(mail).is_ok()
     }
 
-    /// Sends and wakes unless the queue is half full, so that outsiders cannot crowd out the threads'
-    /// own mail. Says whether it has.
+    /// Sends unless the queue is half full, so that outsiders cannot crowd out the threads' own mail.
+    /// Says whether it has.
     pub fn offer(&self, mail: T) -> bool {
-        let sent = self.queue.len() < CAPACITY / 2 && self.try_send(mail);
-        self.wake();
-        sent
+        self.queue.len() < CAPACITY / 2 && self.try_send(mail)
     }
 
     pub fn wake(&self) {

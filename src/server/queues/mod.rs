@@ -4,6 +4,7 @@ mod mail;
 mod mailbox;
 pub mod stats;
 mod streams;
+mod webrtc;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,8 +16,9 @@ pub use mailbox::Mailbox;
 use stats::{ControlStats, ShardLoad};
 pub use streams::{Outbound, Streams, worker_of};
 use tokio::sync::oneshot;
+pub use webrtc::WebRtcHandle;
 
-use super::handoff::Endpoint;
+use super::handoff::{Endpoint, WebRtcUpdate};
 use super::rendezvous::{Rendezvous, RoomView};
 use crate::wire::shard_of;
 
@@ -37,18 +39,46 @@ pub(super) struct Queues {
     pub control: Mailbox<ControlMail>,
     pub shards: Arc<[Mailbox<ShardMail>]>,
     pub streams: Streams,
+    /// Empty if WebRTC is off.
+    pub webrtc: Arc<[Arc<WebRtcHandle>]>,
+    pub webrtc_updates: crossbeam_channel::Sender<WebRtcUpdate>,
 }
 
 impl Queues {
     /// Passes on a datagram from a WebSocket, as the kernel would steer it, and says whether there was
     /// room for it.
     pub fn offer(&self, from: Endpoint, datagram: Vec<u8>) -> bool {
-        match shard_of(&datagram, self.shards.len()) {
-            Some(shard) => {
-                self.shards[shard].offer(ShardMail::Datagram(Box::new((from, datagram))))
-            }
-            None => self.control.offer(ControlMail::Datagram(Box::new((from, datagram)))),
+        self.offer_all([(from, datagram)]) == 0
+    }
+
+    /// Likewise for a batch, which wakes each thread once. Gives for how many there was no room.
+    pub fn offer_all(&self, datagrams: impl IntoIterator<Item = (Endpoint, Vec<u8>)>) -> usize {
+        let (mut shards, mut control, mut refused) = (Vec::new(), false, 0);
+        for mail in datagrams.into_iter().map(Box::new) {
+            let is_taken = match shard_of(&mail.1, self.shards.len()) {
+                Some(shard) => {
+                    if !shards.contains(&shard) {
+                        shards.push(shard);
+                    }
+                    self.shards[shard].offer(ShardMail::Datagram(mail))
+                }
+                None => {
+                    control = true;
+                    self.control.offer(ControlMail::Datagram(mail))
+                }
+            };
+            refused += usize::from(!is_taken);
         }
+        shards.into_iter().for_each(|shard| self.shards[shard].wake());
+        if control {
+            self.control.wake();
+        }
+        refused
+    }
+
+    /// It never waits. If WebRTC is off, the queue has no receiver and keeps nothing.
+    pub fn tell_webrtc(&self, update: WebRtcUpdate) {
+        let _ = self.webrtc_updates.send(update);
     }
 
     /// For callers outside the side thread.

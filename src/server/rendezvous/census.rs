@@ -11,6 +11,8 @@ pub struct Census {
     pub members: usize,
     /// Those of them who come by WebSocket.
     pub websocket_members: usize,
+    /// And those who come by WebRTC.
+    pub webrtc_members: usize,
     /// Paths now: two for each pair of members who may reach each other.
     pub paths: usize,
     /// Those of them that are direct.

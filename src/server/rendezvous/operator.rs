@@ -50,10 +50,20 @@ impl Rendezvous {
             (census.paths, census.direct_paths) =
                 (census.paths + paths, census.direct_paths + direct);
             census.public_rooms += usize::from(room.settings.public);
-            census.websocket_members +=
-                room.members().filter(|it| matches!(it.observed, Observed::WebSocket(_))).count();
+            for member in room.members() {
+                match member.observed {
+                    Observed::Udp(_) => {}
+                    Observed::WebSocket(_) => census.websocket_members += 1,
+                    Observed::WebRtc(_) => census.webrtc_members += 1,
+                }
+            }
         }
         census
+    }
+
+    /// The networks that are banned now.
+    pub fn banned_networks(&self) -> Vec<IpNet> {
+        self.departures.blocklist.banned_networks().collect()
     }
 
     /// Removes a member, voids its tickets and its token, and says whether there was one.

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use crossbeam_channel::{Receiver, Sender};
+use ipnet::IpNet;
 
 use crate::server::cluster::Requests;
 use crate::server::error::Ending;
-use crate::server::handoff::{Endpoint, Outgoing};
+use crate::server::handoff::{Endpoint, Outgoing, TICK, WebRtcUpdate};
 use crate::server::net::Driver;
 use crate::server::queues::stats::ControlStats;
 use crate::server::queues::{ControlMail, Queues, ShardMail};
@@ -21,7 +22,7 @@ use crate::wire::drops::Dropped;
 /// Handshake datagrams handled before reports get their turn again: at most a few milliseconds.
 const HANDSHAKES_PER_TURN: usize = 16;
 
-/// Handshake datagrams from WebSockets that may wait their turn. More are dropped, and repeated.
+/// Handshake datagrams from WebSockets and WebRTC that may wait their turn. More are dropped, and repeated.
 const MAX_STREAMED: usize = 2048;
 
 /// Listing the blocks looks at all of them, and saving writes all of them. While there are at most
@@ -39,13 +40,16 @@ pub struct ControlThread {
     /// `None` on a lone server.
     directory: Option<Requests>,
     ending: Sender<Ending>,
-    /// Datagrams from WebSockets that wait their turn.
+    /// Datagrams from WebSockets and WebRTC that wait their turn.
     streamed: VecDeque<(Endpoint, Vec<u8>)>,
     stats: ControlStats,
     /// The blocks have changed since the store was given them.
     unsaved: bool,
     save_at: Instant,
     receipts: Vec<Receipt>,
+    /// As the WebRTC threads have been told them, and when they are compared again.
+    bans: Vec<IpNet>,
+    share_bans_at: Instant,
 }
 
 impl ControlThread {
@@ -69,6 +73,8 @@ impl ControlThread {
             unsaved: false,
             save_at: Instant::now(),
             receipts: Vec::new(),
+            bans: Vec::new(),
+            share_bans_at: Instant::now(),
         }
     }
 
@@ -81,6 +87,7 @@ impl ControlThread {
                 self.rendezvous.advance(Instant::now());
             }
             self.send(&mut driver);
+            self.share_bans();
             self.save_blocks(stopping);
             if stopping {
                 return Ok(());
@@ -149,6 +156,19 @@ impl ControlThread {
         let answers = answers.iter().map(|(to, bytes)| Outgoing { to, bytes, is_on_link: false });
         let failures = driver.send(self.queues.streams.divert(answers)).failures;
         self.rendezvous.count_drops(Dropped::SendFailed, failures);
+    }
+
+    /// An operator's change goes at once. One by expiry or from another node goes within two ticks.
+    fn share_bans(&mut self) {
+        if self.receipts.is_empty() && Instant::now() < self.share_bans_at {
+            return;
+        }
+        self.share_bans_at = Instant::now() + TICK;
+        let bans = self.rendezvous.banned_networks();
+        if bans != self.bans {
+            self.queues.tell_webrtc(WebRtcUpdate::Bans(bans.clone()));
+            self.bans = bans;
+        }
     }
 
     fn save_blocks(&mut self, stopping: bool) {

@@ -6,7 +6,9 @@ mod pacer;
 mod shard;
 mod shedding;
 mod side;
+mod webrtc;
 
 pub(super) use control::ControlThread;
 pub(super) use shard::{DriverSpec, ShardThread};
 pub(super) use side::SideThread;
+pub(super) use webrtc::WebRtcThread;

@@ -15,13 +15,13 @@ use tokio::time::timeout;
 use super::connection::refusal_response;
 use super::limiter::Refusal;
 use super::state::WebSocketState;
-use super::unlinked::SWEEP;
 use super::worker::Assignment;
 use crate::server::accept::{Arrivals, unless_panicked};
 use crate::server::config::address::is_among;
-use crate::server::handoff::{Endpoint, StreamId};
+use crate::server::handoff::{Endpoint, StreamId, webrtc_gateway_of};
 use crate::server::log_limiter::LogLimiter;
 use crate::server::queues::{ShardMail, worker_of};
+use crate::server::unlinked::SWEEP;
 
 /// Descriptors that WebSockets leave to the state files, the admin routes and refusals, so that
 /// an operator can still ban whoever has taken the rest.
@@ -115,7 +115,8 @@ impl Acceptor {
 
     fn unused_id(&mut self) -> StreamId {
         loop {
-            self.last_id = self.last_id.checked_add(1).unwrap_or(StreamId::MIN);
+            let next = self.last_id.checked_add(1).filter(|&id| webrtc_gateway_of(id).is_none());
+            self.last_id = next.unwrap_or(StreamId::MIN);
             if !self.state.limiter.lock().has(self.last_id) {
                 return self.last_id;
             }

@@ -70,14 +70,21 @@ impl Connection {
         if stream::tune(&socket).is_err() {
             return;
         }
+        let (arrived_at, mut wants_webrtc) = (socket.local_addr(), false);
         #[allow(clippy::result_large_err, reason = "the library chooses the type")]
         let check = |request: &Request, welcome| {
+            wants_webrtc = asks_for_webrtc(request);
             self.identify(request).map(|()| welcome).map_err(refusal_response)
         };
         let greeting =
             tokio_tungstenite::accept_hdr_async_with_config(socket, check, Some(stream::config()));
         let Ok(Ok(websocket)) = timeout(GREETING_TIMEOUT, greeting).await else { return };
-        let (sink, source) = websocket.split();
+        let (mut sink, source) = websocket.split();
+        if let Some(webrtc) = self.state.status.webrtc.as_ref().filter(|_| wants_webrtc)
+            && sink.feed(Message::text(webrtc.or(arrived_at).join(" "))).await.is_err()
+        {
+            return;
+        }
         tokio::select! {
             () = self.read(source) => {}
             _ = self.write(sink) => {}
@@ -126,6 +133,11 @@ impl Connection {
             }
         }
     }
+}
+
+fn asks_for_webrtc(request: &Request) -> bool {
+    let query = request.uri().query().unwrap_or_default();
+    url::form_urlencoded::parse(query.as_bytes()).any(|(name, _)| name == "webrtc")
 }
 
 pub(super) fn refusal_response(refusal: Refusal) -> ErrorResponse {

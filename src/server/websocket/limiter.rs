@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use tungstenite::http::StatusCode;
 
-use super::unlinked::Unlinked;
 use crate::server::handoff::{Origin, StreamId};
 use crate::server::limits::{Limits, is_reached};
+use crate::server::unlinked::Unlinked;
 
 /// Connections in their greeting at once. An honest one needs about a millisecond for it.
 const MAX_GREETING: usize = 1024;

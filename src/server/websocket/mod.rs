@@ -7,7 +7,6 @@ mod acceptor;
 mod connection;
 mod limiter;
 mod state;
-mod unlinked;
 mod worker;
 
 pub(super) use acceptor::serve;

@@ -163,7 +163,7 @@ fn a_password_and_tls_work_and_the_password_is_never_shown() {
 fn settings_that_cannot_work_are_named() {
     for (flags, cure) in [
         ("--redis localhost", "--advertise"),
-        ("--advertise 192.0.2.1", "--redis"),
+        ("--advertise 192.0.2.1 --webrtc=false", "--redis"),
         ("--redis localhost --advertise 0.0.0.0:7840", "public IP address"),
         ("--redis localhost --advertise 7840", "public IP address"),
         ("--redis localhost --advertise 192.0.2.1 --advertise-url https://a.example", "wss://"),

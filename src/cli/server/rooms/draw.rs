@@ -79,7 +79,7 @@ fn members(room: &RoomDetails) -> String {
             known(member.downlink_loss_percent, "%"),
             known(member.limit_drops, ""),
             match member.transport.as_str() {
-                "websocket" => member.address.ip().to_string(),
+                "websocket" | "webrtc" => member.address.ip().to_string(),
                 _ => member.address.to_string(),
             },
             member.name.clone(),

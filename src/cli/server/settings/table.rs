@@ -35,6 +35,9 @@ pub static TABLE: &[Setting] = &[
     fixed("websocket", "Take WebSockets on the TCP port, for players without UDP", |s| {
         Field::Switch(&mut s.server.websocket)
     }),
+    fixed("webrtc", "Take browsers' WebRTC data channels on the UDP port", |s| {
+        Field::Switch(&mut s.server.webrtc)
+    }),
     live("relay_only", "Relay everything, so that no member learns another's address", |s| {
         Field::Switch(&mut s.server.relay_only)
     }),
@@ -63,9 +66,11 @@ pub static TABLE: &[Setting] = &[
     fixed("redis", "The URL of the Redis or Valkey that a cluster's nodes share", |s| {
         Field::Redis(&mut s.server.redis)
     }),
-    fixed("advertise", "Addresses at which players reach this node of a cluster", |s| {
-        Field::Advertise(&mut s.server.advertise)
-    }),
+    fixed(
+        "advertise",
+        "Addresses at which players reach this server, for a cluster and for WebRTC",
+        |s| Field::Advertise(&mut s.server.advertise),
+    ),
     fixed("advertise_url", "The URL of this node's WebSocket, if that is behind a proxy", |s| {
         Field::Url(&mut s.server.advertise_url)
     }),
@@ -89,12 +94,14 @@ pub static TABLE: &[Setting] = &[
     limit!(rooms, "Rooms in all"),
     limit!(members, "Members in all"),
     limit!(websockets, "WebSocket connections in all"),
+    limit!(webrtc_connections, "WebRTC connections in all"),
     limit!(joins_per_second, "Handshakes started in a second, in all"),
     limit!(lists_per_second, "Pages of lists of public rooms in a second, in all"),
     limit!(property_mb, "Megabytes that the properties of all rooms and members take"),
     limit!(address_rooms, "Open rooms that one address has opened"),
     limit!(address_members, "Members from one address"),
     limit!(address_websockets, "WebSocket connections from one address"),
+    limit!(address_webrtc_connections, "WebRTC connections from one address"),
     limit!(address_joins_per_minute, "Handshakes started from one address in a minute"),
     limit!(address_failures_per_minute, "Refused joins from one address in a minute"),
     limit!(address_lists_per_minute, "Pages of lists for one address in a minute"),

@@ -56,9 +56,9 @@ impl Shard {
         let proven = self.challenges.check(uptime, from.remote, subject, &number.to_be_bytes());
         if proven {
             let link = self.link(at);
-            link.endpoint = *from;
-            let id = link.id;
-            self.set_stream(id, from.stream);
+            let (id, former) = (link.id, std::mem::replace(&mut link.endpoint, *from));
+            self.note_unlinked(id, former);
+            self.note_linked(id, *from);
             self.notify(id, Notice::Moved(from.observed()));
         }
         proven

@@ -24,7 +24,7 @@ impl Shard {
             }
             let link = self.link(at);
             let CheckOutcome { must_ask, change, wait } =
-                link.liveness.check(now, link.endpoint.stream.is_some());
+                link.liveness.check(now, link.endpoint.is_websocket());
             if must_ask {
                 self.send(at, &Frame::INQUIRY);
             }

@@ -55,7 +55,7 @@ impl Shard {
         }
         let at = LinkIndex { room: new.room, slot: new.seat.slot };
         self.indexes.insert(new.id, at);
-        self.set_stream(new.id, new.endpoint.stream);
+        self.note_linked(new.id, new.endpoint);
         let replaced = self.rooms[room].insert(new.into());
         self.forget(replaced);
         self.needs_tick |= !self.link(at).updates_keys;
@@ -67,7 +67,7 @@ impl Shard {
         if let Some(mut link) = link {
             self.outbox.seal(&mut link);
             self.indexes.remove(&link.id);
-            self.set_stream(link.id, None);
+            self.note_unlinked(link.id, link.endpoint);
         }
     }
 

@@ -19,7 +19,7 @@ use super::outbox::{Batch, Outbox};
 use super::room_links::{LinkIndex, RoomLinks};
 use crate::crypto::{OpenError, Opener, Random};
 use crate::server::auth::CookieJar;
-use crate::server::handoff::{Endpoint, Notice, StreamId};
+use crate::server::handoff::{Endpoint, Notice, StreamId, WebRtcUpdate};
 use crate::server::limits::Limits;
 use crate::server::limits::meter::Meter;
 use crate::wire::drops::{Dropped, Drops, screen};
@@ -81,6 +81,7 @@ pub struct Shard {
     needs_tick: bool,
     outbox: Outbox,
     notices: Vec<(LinkId, Notice)>,
+    link_changes: Vec<WebRtcUpdate>,
     stats: ShardStats,
 }
 
@@ -103,6 +104,7 @@ impl Shard {
             needs_tick: false,
             outbox: Outbox::new(),
             notices: Vec::new(),
+            link_changes: Vec::new(),
             stats: ShardStats::default(),
         }
     }
@@ -280,12 +282,20 @@ impl Shard {
         self.streams.values().copied()
     }
 
-    /// Follows every change of a link's endpoint. It allocates nothing for one by UDP.
-    fn set_stream(&mut self, link: LinkId, stream: Option<StreamId>) {
-        match stream {
-            Some(stream) => self.streams.insert(link, stream),
-            None => self.streams.remove(&link),
-        };
+    /// Where links have come and gone since the last call.
+    pub fn take_link_changes(&mut self) -> std::vec::Drain<'_, WebRtcUpdate> {
+        self.link_changes.drain(..)
+    }
+
+    /// With [`note_unlinked`](Self::note_unlinked), it follows every change of a link's endpoint.
+    fn note_linked(&mut self, link: LinkId, at: Endpoint) {
+        self.streams.extend(at.stream.filter(|_| at.is_websocket()).map(|stream| (link, stream)));
+        self.link_changes.push(WebRtcUpdate::Linked(at));
+    }
+
+    fn note_unlinked(&mut self, link: LinkId, at: Endpoint) {
+        self.streams.remove(&link);
+        self.link_changes.push(WebRtcUpdate::Unlinked(at));
     }
 
     /// How many datagrams it has been given.

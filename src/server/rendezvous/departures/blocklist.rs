@@ -193,6 +193,10 @@ impl Blocklist {
         self.removals.len() + self.departures.len() >= MAX_REMOVALS
     }
 
+    pub fn banned_networks(&self) -> impl Iterator<Item = IpNet> {
+        self.bans.keys().copied()
+    }
+
     pub fn is_banned(&self, address: IpAddr) -> bool {
         self.bans.keys().any(|network| network.contains(&address))
     }

@@ -6,7 +6,7 @@ use super::admission::{Approval, Destination, RoomTerms};
 use super::grace;
 use crate::crypto::Random;
 use crate::server::auth::{Serials, TicketBody};
-use crate::server::handoff::{Command, NewLink, RoomIndex, TICK};
+use crate::server::handoff::{Command, NewLink, RoomIndex, TICK, looks_like_dtls};
 use crate::server::rendezvous::cluster::Grant;
 use crate::server::rendezvous::context::Context;
 use crate::server::rendezvous::departures::{Departed, Departures};
@@ -236,6 +236,7 @@ impl Seating {
 
     fn unused_link_id(&mut self, cx: &Context, shard: usize) -> LinkId {
         std::iter::repeat_with(|| LinkId::new(shard, self.random.u32()))
+            .filter(|&id| !looks_like_dtls(id))
             .find(|&id| cx.rooms.seat_of(id).is_none())
             .expect("the iterator is endless")
     }

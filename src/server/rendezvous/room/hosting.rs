@@ -16,10 +16,10 @@ impl Room {
     /// A percent of loss counts as much as 10 ms.
     pub fn best_volunteer(&self) -> Option<&Member> {
         self.members().filter(|member| member.profile.may_host).min_by_key(|member| {
-            let (profile, by_tcp) =
-                (&member.profile, matches!(member.observed, Observed::WebSocket(_)));
+            let (profile, lacks_udp) =
+                (&member.profile, !matches!(member.observed, Observed::Udp(_)));
             let delay = u32::from(profile.rtt_ms) + 10 * u32::from(profile.quality.loss_percent);
-            (profile.is_silent, by_tcp, profile.relay_only, delay)
+            (profile.is_silent, lacks_udp, profile.relay_only, delay)
         })
     }
 

@@ -72,9 +72,9 @@ pub struct MemberView {
     pub name: String,
     /// Its id, in hexadecimal.
     pub id: String,
-    /// Its address as the server sees it; with port 0 if it comes by WebSocket.
+    /// Its address as the server sees it; with port 0 if it comes by WebSocket or WebRTC.
     pub address: SocketAddr,
-    /// `udp` or `websocket`.
+    /// `udp`, `websocket` or `webrtc`.
     pub transport: &'static str,
     /// Whether it has stopped answering the server.
     pub silent: bool,
@@ -150,6 +150,7 @@ impl RoomView {
                 transport: match member.observed {
                     Observed::Udp(_) => "udp",
                     Observed::WebSocket(_) => "websocket",
+                    Observed::WebRtc(_) => "webrtc",
                 },
                 silent: member.profile.is_silent,
                 unheard: names(unheard(

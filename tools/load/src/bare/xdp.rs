@@ -17,7 +17,7 @@ pub(super) fn relay(
     directions: Directions,
     mut routes: Routes,
 ) -> anyhow::Result<()> {
-    let group = Group::bind(listen, false, 1)?;
+    let group = Group::bind(listen, false, 1, 0)?;
     let (_cards, mut shares, resolver) = Xdp::open(directions, &[], vec![listen], 1)?;
     std::thread::spawn(|| resolver.run());
     let sockets =

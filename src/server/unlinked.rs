@@ -1,6 +1,6 @@
-//! How long each open WebSocket has carried no link. No I/O.
+//! How long each WebSocket or WebRTC connection has carried no link. No I/O.
 //!
-//! Only the shards know where links are, so they are asked once in each [`SWEEP`]. What a connection
+//! Only the shards know where links are, and their word is taken once in each [`SWEEP`]. What a connection
 //! sends plays no part. Time is counted in sweeps, so a server that was stalled closes nothing for it.
 
 use std::collections::{HashMap, HashSet};

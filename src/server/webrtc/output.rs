@@ -1,0 +1,34 @@
+//! What a gateway has made ready.
+
+use crate::server::handoff::{Endpoint, Outgoing};
+
+/// Its owner empties it after each turn, which bounds it.
+#[derive(Default)]
+pub struct Output {
+    /// Messages from data channels, each a datagram for a shard or the control thread.
+    pub messages: Vec<(Endpoint, Vec<u8>)>,
+    /// The recipient of each packet, and where that ends in `bytes`.
+    packets: Vec<(Endpoint, usize)>,
+    bytes: Vec<u8>,
+}
+
+impl Output {
+    pub(super) fn send(&mut self, to: &Endpoint, packet: &[u8]) {
+        self.bytes.extend_from_slice(packet);
+        self.packets.push((Endpoint { stream: None, ..*to }, self.bytes.len()));
+    }
+
+    /// STUN and DTLS, to be sent by UDP.
+    pub fn packets(&self) -> impl Iterator<Item = Outgoing<'_>> {
+        self.packets.iter().scan(0, |start, (to, end)| {
+            let bytes = &self.bytes[std::mem::replace(start, *end)..*end];
+            Some(Outgoing { to, bytes, is_on_link: false })
+        })
+    }
+
+    /// Forgets the packets.
+    pub fn clear_packets(&mut self) {
+        self.packets.clear();
+        self.bytes.clear();
+    }
+}
