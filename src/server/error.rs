@@ -34,6 +34,12 @@ pub enum ServerError {
         "{0:?} does not hold a key of 64 hexadecimal digits; restore it, or delete it to get a new key"
     )]
     BadKey(PathBuf),
+    /// The file of the TLS certificate or of its key has this fault.
+    #[error("cannot use TLS: {0:?} {1}")]
+    Tls(PathBuf, String),
+    /// The settings of the TCP port do not go together, for this reason.
+    #[error("{0}")]
+    TcpSetting(&'static str),
     /// The admin routes would be open to the network.
     #[error(
         "the admin routes on {0} are not on loopback, so they need a token; pass --admin-token-file, or --admin 127.0.0.1"

@@ -31,6 +31,7 @@ mod store;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod tls;
 mod unlinked;
 pub(crate) mod webrtc;
 mod webrtc_addresses;
@@ -86,6 +87,7 @@ enum Role {
     Resolver,
     Side,
     WebSocket,
+    Tls,
     Store,
 }
 
@@ -138,12 +140,14 @@ impl Server {
     }
 
     /// Takes over the limits, token keys, trusted proxies, admin token, drain timeout and `relay_only` of these
-    /// settings, for joins and messages from now on. The others need a restart. On an error nothing
-    /// changes.
+    /// settings, for joins and messages from now on, and reads their TLS certificate. The others need a
+    /// restart. On an error nothing changes.
     pub fn reload(&self, config: &Config) -> Result<(), ServerError> {
         config.check()?;
         config.check_guards(self.admin)?;
+        let certificate = config.load_certificate()?;
         self.store.set_budget(config.limits.monthly_gb)?;
+        self.status.certificate.set(certificate);
         let mut running = self.status.config.lock();
         *running = Config { redis: running.redis.take(), ..config.clone() };
         drop(running);
@@ -226,6 +230,7 @@ impl Server {
         self.side_thread = None;
         self.join(Role::Side);
         self.join(Role::WebSocket);
+        self.join(Role::Tls);
         self.store.stop();
         self.join(Role::Store);
     }

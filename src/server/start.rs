@@ -25,6 +25,7 @@ use super::status::Status;
 use super::store::state_dir::{self, StateDirLock};
 use super::store::{Store, key_file};
 use super::threads::{ControlThread, DriverSpec, ShardThread, SideThread, WebRtcThread};
+use super::tls::TlsAcceptor;
 use super::webrtc::{Certificate, Gateway, Shared};
 use super::webrtc_addresses::WebRtcAddresses;
 use super::websocket::{Assignment, WebSocketState, WebSocketWorker};
@@ -39,6 +40,7 @@ impl Server {
         enrolment: Sender<Result<(), ServerError>>,
     ) -> Result<Server, ServerError> {
         config.check()?;
+        let certificate = config.load_certificate()?;
         let mut listeners = Listeners::bind(config)?;
         let bind_admin = |address| {
             TcpListener::bind(address).map_err(|error| ServerError::Admin(address, error))
@@ -67,12 +69,14 @@ impl Server {
             config: config.clone().into(),
             is_ready: config.redis.is_none().into(),
             public_key: ServerKey(*key.public()),
+            certificate: Arc::default(),
             addresses: listeners.addresses(),
             webrtc: config.webrtc.then(|| WebRtcAddresses {
                 certificate: Certificate::of(&key),
                 advertised: config.advertised(listeners.addresses()[0].port()),
             }),
         });
+        status.certificate.set(certificate);
         let mut server = Server {
             admin: admin.as_ref().map(TcpListener::local_addr).transpose()?,
             queues: queues.clone(),
@@ -121,7 +125,9 @@ impl Server {
             on_reload: on_reload.map(|handler| Arc::new(handler.into())),
         };
         let limiter = admin_state.websockets.clone();
-        let websocket_state = Arc::new(WebSocketState { queues, status, limiter });
+        let (tls, handshakes) = TlsAcceptor::new(status.certificate.clone())?;
+        server.spawn(Role::Tls, "tls".into(), handshakes)?;
+        let websocket_state = Arc::new(WebSocketState { queues, status, limiter, tls });
         let workers = server.start_websocket_workers(&websocket_state, outbound)?;
         let thread =
             SideThread { admin, admin_state, websockets, websocket_state, workers, directory };

@@ -1,11 +1,13 @@
 //! What a running server is set to, and whether it is ready. No shard ever takes its lock.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
 use super::config::Config;
+use super::tls::CurrentCertificate;
 use super::webrtc_addresses::WebRtcAddresses;
 use crate::ServerKey;
 
@@ -15,6 +17,7 @@ pub(super) struct Status {
     /// False while a node waits to be let into its cluster.
     pub is_ready: AtomicBool,
     pub public_key: ServerKey,
+    pub certificate: Arc<CurrentCertificate>,
     /// Those being served, with the real port where 0 was asked for.
     pub addresses: Vec<SocketAddr>,
     /// `None` if WebRTC is off.

@@ -36,6 +36,7 @@ mod starved;
 mod state_dir;
 mod support;
 mod terminal;
+mod tls;
 mod tokens;
 mod tunnel;
 mod upgrade;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use axum::Json;
 use axum::extract::State;
@@ -191,6 +192,13 @@ fn process(out: &mut Exposition, state: &AdminState) {
     out.counter("pinhole_websocket_refusals_total", "WebSockets turned away.")
         .by("reason", limiter.refusals());
     drop(limiter);
+    if let Some(certificate) = state.status.certificate.get() {
+        out.gauge(
+            "pinhole_tls_certificate_expiry_timestamp_seconds",
+            "When the TLS certificate expires, in Unix time.",
+        )
+        .is(certificate.expires.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs());
+    }
 
     let (ledger, limit) = state.store.account();
     out.gauge("pinhole_budget_used_bytes", "Sent this month, with IP and UDP headers.")

@@ -19,6 +19,7 @@ use super::auth::TokenKey;
 use super::limits::Limits;
 use super::net::MAX_SHARDS;
 use super::rendezvous::Rules;
+use super::tls::{Certificate, CertificateFiles};
 use crate::server::error::ServerError;
 use crate::wire::{MAX_MEMBERS, MAX_NODE_ADDRESSES, MAX_NODE_URL, Node, canonical};
 
@@ -63,6 +64,11 @@ pub struct Config {
     /// Whether to take browsers' WebRTC data channels on the same UDP ports, and to answer members' STUN
     /// requests there; true unless changed.
     pub webrtc: bool,
+    /// A PEM file with a certificate and its chain, with which the TCP ports take `wss://` beside
+    /// `ws://`. The server notices by itself when it has been renewed.
+    pub tls_cert_file: Option<PathBuf>,
+    /// A PEM file with that certificate's key, unless the certificate's own file holds it.
+    pub tls_key_file: Option<PathBuf>,
     /// Makes every member relay-only, so that none learns another's address.
     pub relay_only: bool,
     /// Where to serve the admin routes over HTTP, if anywhere.
@@ -98,7 +104,7 @@ pub struct Config {
     /// Where players reach this server: one to four addresses, which a node must have. A lone server
     /// tells them to browsers for WebRTC. Port 0 stands for that of the first address served.
     pub advertise: Vec<SocketAddr>,
-    /// The `ws://` or `wss://` URL of this node's WebSocket, if that is behind a proxy.
+    /// The `ws://` or `wss://` URL of this node's WebSocket, if that has TLS or is behind a proxy.
     pub advertise_url: Option<String>,
     /// The longest that a node takes to move its rooms away; 25 s unless changed.
     pub drain_timeout: Duration,
@@ -112,6 +118,8 @@ impl Config {
             listen: Vec::new(),
             websocket: true,
             webrtc: true,
+            tls_cert_file: None,
+            tls_key_file: None,
             relay_only: false,
             admin: None,
             admin_token: None,
@@ -162,8 +170,8 @@ impl Config {
         self.redis.as_ref().map(|_| Node { addresses: self.advertised(port).into(), url })
     }
 
-    /// Whether every setting is in its range. [`Server::start`](super::Server::start) and
-    /// [`Server::reload`](super::Server::reload) begin with this.
+    /// Whether every setting is in its range, and any TLS certificate can be used.
+    /// [`Server::start`](super::Server::start) and [`Server::reload`](super::Server::reload) begin with this.
     pub fn check(&self) -> Result<(), ServerError> {
         let room_size = self.limits.room_size as usize;
         for (name, value, most) in
@@ -177,7 +185,27 @@ impl Config {
             return Err(ServerError::BadBudget);
         }
         self.check_cluster().map_err(ServerError::ClusterSetting)?;
+        self.check_tcp().map_err(ServerError::TcpSetting)?;
+        self.load_certificate()?;
         self.check_guards(self.admin)
+    }
+
+    pub(super) fn load_certificate(&self) -> Result<Option<Certificate>, ServerError> {
+        let load = |chain: &PathBuf| {
+            let key = self.tls_key_file.as_ref().unwrap_or(chain).clone();
+            CertificateFiles { chain: chain.clone(), key }.load()
+        };
+        self.tls_cert_file.as_ref().map(load).transpose()
+    }
+
+    fn check_tcp(&self) -> Result<(), &'static str> {
+        if self.tls_key_file.is_some() && self.tls_cert_file.is_none() {
+            Err("a TLS key needs its certificate; pass --tls-cert-file too")
+        } else if self.tls_cert_file.is_some() && !self.websocket {
+            Err("TLS is for the TCP port, which --no-websocket closes; leave out one of the two")
+        } else {
+            Ok(())
+        }
     }
 
     fn check_cluster(&self) -> Result<(), &'static str> {

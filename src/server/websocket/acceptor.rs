@@ -21,6 +21,7 @@ use crate::server::config::address::is_among;
 use crate::server::handoff::{Endpoint, StreamId, webrtc_gateway_of};
 use crate::server::log_limiter::LogLimiter;
 use crate::server::queues::{ShardMail, worker_of};
+use crate::server::tls::starts_tls;
 use crate::server::unlinked::SWEEP;
 
 /// Descriptors that WebSockets leave to the state files, the admin routes and refusals, so that
@@ -133,7 +134,8 @@ impl Acceptor {
         let _ = self.workers[worker_of(id, self.workers.len())].send(assignment);
     }
 
-    /// Answers without waiting for the request, which may never come.
+    /// Answers without waiting for the request, which may never come. A client that begins with TLS
+    /// gets no answer, since that would take the very handshake that the limits are there to bound.
     fn refuse(&mut self, mut socket: TcpStream, address: SocketAddr, refusal: Refusal) {
         if self.complaints.is_due() {
             tracing::warn!(%address, limit = %refusal.as_str(), "WebSockets are being refused");
@@ -146,7 +148,11 @@ impl Acceptor {
         tungstenite::handshake::server::write_response(&mut head, &response)
             .expect("the headers are ASCII");
         let answer = [head, response.into_body().unwrap_or_default().into_bytes()].concat();
+        let takes_tls = self.state.status.certificate.get().is_some();
         let linger = async move {
+            if takes_tls && starts_tls(&socket).await {
+                return Ok(0);
+            }
             socket.write_all(&answer).await?;
             socket.shutdown().await?;
             tokio::io::copy(&mut socket, &mut tokio::io::sink()).await

@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 
 use futures_util::{Sink, SinkExt, Stream, StreamExt};
 use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::Notify;
-use tokio::time::timeout;
+use tokio::time::{timeout, timeout_at};
 use tungstenite::Message;
 use tungstenite::handshake::server::{ErrorResponse, Request};
 use tungstenite::http::{Response, header};
@@ -19,13 +20,19 @@ use super::state::WebSocketState;
 use crate::client::os::websocket as stream;
 use crate::server::config::address::forwarded;
 use crate::server::handoff::{Endpoint, StreamId};
+use crate::server::tls::starts_tls;
 use crate::wire::Timeout;
 
-/// A connection must have become a WebSocket by then.
+/// A connection must have become a WebSocket by then, which includes any TLS handshake.
 const GREETING_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Datagrams read in a row before other connections get their turn.
 const PER_TURN: usize = 32;
+
+/// A TCP connection, with or without TLS.
+trait ByteStream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> ByteStream for T {}
 
 #[derive(Default)]
 pub(super) struct Backlog {
@@ -71,6 +78,8 @@ impl Connection {
             return;
         }
         let (arrived_at, mut wants_webrtc) = (socket.local_addr(), false);
+        let deadline = tokio::time::Instant::now() + GREETING_TIMEOUT;
+        let Ok(Some(socket)) = timeout_at(deadline, self.accept_tls(socket)).await else { return };
         #[allow(clippy::result_large_err, reason = "the library chooses the type")]
         let check = |request: &Request, welcome| {
             wants_webrtc = asks_for_webrtc(request);
@@ -78,7 +87,7 @@ impl Connection {
         };
         let greeting =
             tokio_tungstenite::accept_hdr_async_with_config(socket, check, Some(stream::config()));
-        let Ok(Ok(websocket)) = timeout(GREETING_TIMEOUT, greeting).await else { return };
+        let Ok(Ok(websocket)) = timeout_at(deadline, greeting).await else { return };
         let (mut sink, source) = websocket.split();
         if let Some(webrtc) = self.state.status.webrtc.as_ref().filter(|_| wants_webrtc)
             && sink.feed(Message::text(webrtc.or(arrived_at).join(" "))).await.is_err()
@@ -89,6 +98,14 @@ impl Connection {
             () = self.read(source) => {}
             _ = self.write(sink) => {}
         }
+    }
+
+    /// Leaves a connection as it is unless its client begins with TLS.
+    async fn accept_tls(&self, socket: TcpStream) -> Option<Box<dyn ByteStream>> {
+        Some(match starts_tls(&socket).await {
+            true => Box::new(self.state.tls.accept(socket).await?),
+            false => Box::new(socket),
+        })
     }
 
     /// Behind a trusted proxy, the forwarded address takes the place of the proxy's from here on.

@@ -38,6 +38,14 @@ pub static TABLE: &[Setting] = &[
     fixed("webrtc", "Take browsers' WebRTC data channels on the UDP port", |s| {
         Field::Switch(&mut s.server.webrtc)
     }),
+    live("tls_cert_file", "A PEM file with a certificate and its chain, for wss://", |s| {
+        Field::File(&mut s.server.tls_cert_file)
+    }),
+    live(
+        "tls_key_file",
+        "A PEM file with its key, unless the certificate's file holds that",
+        |s| Field::File(&mut s.server.tls_key_file),
+    ),
     live("relay_only", "Relay everything, so that no member learns another's address", |s| {
         Field::Switch(&mut s.server.relay_only)
     }),
@@ -71,7 +79,7 @@ pub static TABLE: &[Setting] = &[
         "Addresses at which players reach this server, for a cluster and for WebRTC",
         |s| Field::Advertise(&mut s.server.advertise),
     ),
-    fixed("advertise_url", "The URL of this node's WebSocket, if that is behind a proxy", |s| {
+    fixed("advertise_url", "The URL of this node's WebSocket, if that has TLS or a proxy", |s| {
         Field::Url(&mut s.server.advertise_url)
     }),
     live("drain_seconds", "The longest that a stopping node takes to move its rooms away", |s| {
