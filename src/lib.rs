@@ -28,23 +28,31 @@
 //! With `default-features = false` the crate is the client alone: no async runtime, and nothing
 //! that is particular to Linux. The feature `tls` adds `wss://` addresses, `cli` the binary, and
 //! `ggrs` and `server` the modules of those names. The server exists only on Linux; elsewhere its
-//! feature adds nothing.
+//! feature adds nothing. For WebAssembly there is only [`Member`], which [`browser`] extends.
 
+#![cfg_attr(
+    target_family = "wasm",
+    allow(dead_code, unused_imports, reason = "only `Client` and the server use them")
+)]
+
+#[cfg(not(target_family = "wasm"))]
 mod client;
 mod crypto;
 mod member;
 #[cfg(all(feature = "server", target_os = "linux"))]
 pub mod server;
+#[cfg(not(target_family = "wasm"))]
 pub mod tunnel;
 mod wire;
 
 #[cfg(feature = "ggrs")]
 pub use client::ggrs;
+#[cfg(not(target_family = "wasm"))]
 pub use client::{Client, LookupCanceller, resolve, survey};
 pub use member::{
     ChangeId, Error, Event, LeaveReason, Member, MemberInfo, Options, Path, PathStats,
     PropertyChange, RoomInfo, ServerKey, Simulation, SimulationError, Ticket, Transmit, Transport,
-    Via,
+    Via, browser,
 };
 #[doc(inline)]
 pub use wire::{
@@ -59,6 +67,7 @@ pub use wire::{
 /// What the project's own simulator, fuzzers, benchmarks and load generator reach into. It is no part
 /// of the API, and changes without notice.
 #[doc(hidden)]
+#[cfg(not(target_family = "wasm"))]
 pub mod internal {
     #[cfg(feature = "ggrs")]
     pub mod ggrs;

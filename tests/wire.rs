@@ -104,6 +104,7 @@ fn report() -> Report {
         offered: join().offered,
         heard,
         quality: Default::default(),
+        page: Default::default(),
     }
 }
 

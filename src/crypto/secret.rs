@@ -22,10 +22,19 @@ pub struct RoomKey(hkdf::Prk);
 impl RoomKey {
     /// Slow on purpose. `room` is the room's name, if it is joined by one.
     pub fn derive(secret: &str, room: Option<&str>) -> RoomKey {
-        let salt = [SALT, room.unwrap_or_default().as_bytes()].concat();
-        let mut key = [0; 32];
-        pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA256, ITERATIONS, &salt, secret.as_bytes(), &mut key);
-        RoomKey(hkdf::Prk::new_less_safe(hkdf::HKDF_SHA256, &key))
+        let ((salt, iterations), mut key) = (RoomKey::stretching(room), [0; 32]);
+        pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA256, iterations, &salt, secret.as_bytes(), &mut key);
+        RoomKey::from_stretched(&key)
+    }
+
+    /// The salt and the iterations of PBKDF2.
+    pub fn stretching(room: Option<&str>) -> (Vec<u8>, NonZeroU32) {
+        ([SALT, room.unwrap_or_default().as_bytes()].concat(), ITERATIONS)
+    }
+
+    /// From the result of that.
+    pub fn from_stretched(key: &[u8; 32]) -> RoomKey {
+        RoomKey(hkdf::Prk::new_less_safe(hkdf::HKDF_SHA256, key))
     }
 
     /// The same for all who know the secret. The server compares it, and can derive no key from it.
@@ -149,7 +158,7 @@ mod tests {
 
     #[test]
     fn a_receiver_follows_any_change_of_phase_and_key_and_no_forgery() {
-        let room = RoomKey(hkdf::Prk::new_less_safe(hkdf::HKDF_SHA256, &[7; 32]));
+        let room = RoomKey::from_stretched(&[7; 32]);
         let [mut sender, mut receiver] = [0, 0].map(|_| room.of(&party(1, 1)));
         let steps = [(0, true), (1, true), (1, false), (1, true), (9, true), (1, true), (9, false)];
         for (offset, (phase, follow)) in (0..).zip(steps) {

@@ -248,6 +248,8 @@ pub struct MemberInfo {
     pub is_silent: bool,
     /// Whether it has volunteered to host a star, and its token allows that.
     pub may_host: bool,
+    /// Whether it plays in a browser.
+    pub is_browser: bool,
     /// How the paths to and from it are doing.
     pub stats: PathStats,
 }

@@ -16,6 +16,7 @@
 //! | `channels` | Reliable ordered messages |
 
 mod addresses;
+pub mod browser;
 mod change_id;
 mod channels;
 mod error;
@@ -114,7 +115,8 @@ impl Member {
             return Err(Error::EmptySecret);
         }
         let addrs = ServerAddrs::new(server.iter().copied().map(canonical), options.udp);
-        let addrs = addrs.ok_or(Error::Address("the server has no address".into()))?;
+        let mut addrs = addrs.ok_or(Error::Address("the server has no address".into()))?;
+        addrs.is_websocket_first = options.is_websocket_first;
         let codec = Codec::new(options.secret.as_ref());
         let offered = if options.relay_only { Vec::new() } else { offers(own) };
         let (request, path_key) =
@@ -126,6 +128,7 @@ impl Member {
             id: MemberId(0),
             path_key,
             relay_only: options.relay_only,
+            is_browser: options.is_browser,
             addresses: OwnAddresses { observed, offered },
             server_rtt: Duration::ZERO,
             server_jitter: Duration::ZERO,

@@ -18,7 +18,10 @@ impl Features {
     /// It takes [signals](super::Signal) from other members.
     pub const SIGNALS: Features = Features(64);
 
-    /// All that this implementation has.
+    /// It plays in a browser, and has direct paths only with others who do, over data channels.
+    pub const BROWSER: Features = Features(128);
+
+    /// All that this implementation has, wherever it runs.
     pub const OWN: Features = Features(
         Features::LIVENESS.0 | Features::KEY_UPDATE.0 | Features::LOBBY.0 | Features::SIGNALS.0,
     );
@@ -29,6 +32,11 @@ impl Features {
     /// Whether it has all of these.
     pub fn has(self, features: Features) -> bool {
         self.0 & features.0 == features.0
+    }
+
+    /// These and those.
+    pub fn with(self, features: Features) -> Features {
+        Features(self.0 | features.0)
     }
 
     pub(super) fn from_flags(flags: u8) -> Features {

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use bytes::{Buf, BufMut};
 
 use super::address::{put_addresses, take_addresses};
-use super::{Heard, LinkQuality, MAX_OFFERED, Malformed};
+use super::{Heard, LinkQuality, MAX_OFFERED, Malformed, PageState};
 
 /// The body of a report frame. A higher number replaces everything that a lower one said.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,6 +22,8 @@ pub struct Report {
     pub heard: Heard,
     /// That of the member's link.
     pub quality: LinkQuality,
+    /// That of the member's page.
+    pub page: PageState,
 }
 
 impl Report {
@@ -33,7 +35,10 @@ impl Report {
         body.put_u16(self.rtt_ms);
         put_addresses(&mut body, &self.offered);
         self.heard.put(&mut body);
-        self.quality.put(&mut body);
+        match self.page {
+            PageState::Visible => self.quality.put(&mut body),
+            page => body.extend([self.quality.loss_percent, self.quality.jitter_ms, page as u8]),
+        }
         body
     }
 
@@ -46,6 +51,7 @@ impl Report {
             offered: take_addresses(&mut body, MAX_OFFERED)?,
             heard: Heard::take(&mut body)?,
             quality: LinkQuality::take(body),
+            page: PageState::from_code(body.get(2).copied().unwrap_or_default()),
         })
     }
 }

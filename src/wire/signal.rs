@@ -1,12 +1,12 @@
 //! What two members tell each other about the direct paths between them. Signals travel as parcels, so
-//! the relay carries them when no path does. None names an IP address.
+//! the relay carries them when no path does.
 
 use bytes::Buf;
 
 use super::Malformed;
 
 /// The body of a parcel of [`Class::Signal`](super::Class::Signal).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Signal {
     /// The receiver's direct stream has stopped arriving, so it should use the relay as well.
     Doubt,
@@ -16,6 +16,8 @@ pub enum Signal {
     Birthday(BirthdaySignal),
     /// The sender's birthday probing is filling the table of the NAT that it shares with the receiver.
     Refresh,
+    /// What one browser needs to know of another to open a data channel to it.
+    Negotiation(Box<[u8]>),
 }
 
 /// The *opener* is the member whose NAT changes ports, and the *searcher* is the other.
@@ -37,7 +39,7 @@ pub enum BirthdaySignal {
 
 impl Signal {
     /// The signal as a parcel's body.
-    pub fn encode(self) -> Vec<u8> {
+    pub fn encode(&self) -> Vec<u8> {
         match self {
             Signal::Doubt => vec![0],
             Signal::Trust => vec![1],
@@ -48,6 +50,7 @@ impl Signal {
             Signal::Birthday(BirthdaySignal::Opened) => vec![6],
             Signal::Birthday(BirthdaySignal::Met(port)) => [&[7][..], &port.to_be_bytes()].concat(),
             Signal::Refresh => vec![8],
+            Signal::Negotiation(description) => [&[9], &description[..]].concat(),
         }
     }
 
@@ -63,6 +66,7 @@ impl Signal {
             6 => Signal::Birthday(BirthdaySignal::Opened),
             7 => Signal::Birthday(BirthdaySignal::Met(bytes.try_get_u16()?)),
             8 => Signal::Refresh,
+            9 => Signal::Negotiation(bytes.into()),
             _ => return Ok(None),
         }))
     }
@@ -78,7 +82,8 @@ mod tests {
             let signal = Signal::decode(&[number, 1, 2, 99]).unwrap().unwrap();
             assert_eq!(signal.encode(), [number, 1, 2][..if number == 7 { 3 } else { 1 }]);
         }
-        assert_eq!(Signal::decode(&[9]), Ok(None));
+        assert_eq!(Signal::decode(b"\x09{}").unwrap().unwrap().encode(), b"\x09{}");
+        assert_eq!(Signal::decode(&[10]), Ok(None));
         assert!(Signal::decode(&[]).is_err() && Signal::decode(&[7, 1]).is_err());
     }
 }

@@ -75,6 +75,8 @@ pub enum RelayReason {
     RelayOnly,
     /// The other member joined relay-only.
     PeerRelayOnly,
+    /// One of the two plays in a browser, and the other does not.
+    BrowserAndNative,
 }
 
 impl RelayReason {
@@ -89,14 +91,24 @@ impl RelayReason {
             RelayReason::Slower => "slower",
             RelayReason::RelayOnly => "relay_only",
             RelayReason::PeerRelayOnly => "peer_relay_only",
+            RelayReason::BrowserAndNative => "browser_and_native",
         }
     }
 
     /// A reason from a later version is read as the most general one.
     fn from_code(code: u8) -> Option<RelayReason> {
         use RelayReason::*;
-        let all =
-            [Probing, Unreachable, FullSizeBlocked, Lost, Lossy, Slower, RelayOnly, PeerRelayOnly];
+        let all = [
+            Probing,
+            Unreachable,
+            FullSizeBlocked,
+            Lost,
+            Lossy,
+            Slower,
+            RelayOnly,
+            PeerRelayOnly,
+            BrowserAndNative,
+        ];
         (code != 0)
             .then(|| all.into_iter().find(|&reason| reason as u8 == code).unwrap_or(Unreachable))
     }
@@ -113,6 +125,7 @@ impl std::fmt::Display for RelayReason {
             RelayReason::Slower => "the direct path is much slower",
             RelayReason::RelayOnly => "you are relay-only",
             RelayReason::PeerRelayOnly => "they are relay-only",
+            RelayReason::BrowserAndNative => "only one of you plays in a browser",
         })
     }
 }

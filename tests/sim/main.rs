@@ -4,6 +4,7 @@
 mod awkward_networks;
 mod bad_input;
 mod birthday;
+mod browsers;
 mod budget;
 mod changing_paths;
 mod chaos;

@@ -76,6 +76,7 @@ fn a_captured_datagram_that_wins_the_race_from_elsewhere_earns_only_a_challenge_
     let home = std::mem::replace(&mut victim.address, stranger(1));
     let report = Report {
         quality: Default::default(),
+        page: Default::default(),
         number: 1,
         applied: 0,
         rtt_ms: 1,

@@ -36,6 +36,8 @@ pub const PINHOLE_RELAY_SLOWER: PinholeRelayReason = 6;
 pub const PINHOLE_RELAY_RELAY_ONLY: PinholeRelayReason = 7;
 /// The other member joined relay-only.
 pub const PINHOLE_RELAY_PEER_RELAY_ONLY: PinholeRelayReason = 8;
+/// The other member plays in a browser.
+pub const PINHOLE_RELAY_BROWSER_AND_NATIVE: PinholeRelayReason = 9;
 
 /// Another member of the room, and the path to it.
 #[repr(C)]
@@ -111,6 +113,7 @@ pub(crate) fn relay_code(path: &Path) -> PinholeRelayReason {
         RelayReason::Slower => PINHOLE_RELAY_SLOWER,
         RelayReason::RelayOnly => PINHOLE_RELAY_RELAY_ONLY,
         RelayReason::PeerRelayOnly => PINHOLE_RELAY_PEER_RELAY_ONLY,
+        RelayReason::BrowserAndNative => PINHOLE_RELAY_BROWSER_AND_NATIVE,
         _ => PINHOLE_RELAY_UNREACHABLE,
     })
 }

@@ -112,6 +112,8 @@ namespace Pinhole
         RelayOnly = 7,
         /// <summary>The other member joined relay-only.</summary>
         PeerRelayOnly = 8,
+        /// <summary>The other member plays in a browser.</summary>
+        BrowserAndNative = 9,
     }
 
     /// <summary>Why another member is gone.</summary>

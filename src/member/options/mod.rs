@@ -53,6 +53,9 @@ pub struct Options {
     pub(crate) websocket: Option<String>,
     /// Whether the link may use UDP.
     pub(crate) udp: bool,
+    pub(crate) is_browser: bool,
+    /// Whether UDP has no head start in the first handshake.
+    pub(crate) is_websocket_first: bool,
     pub(crate) secret: Option<RoomKey>,
     pub(crate) secret_is_empty: bool,
     pub(crate) reliable_backlog: usize,
@@ -97,6 +100,8 @@ impl Options {
             server_keys: Vec::new(),
             websocket: None,
             udp: true,
+            is_browser: false,
+            is_websocket_first: false,
             secret: None,
             secret_is_empty: false,
             reliable_backlog: WINDOW,
@@ -171,10 +176,14 @@ impl Options {
     ///
     /// This call takes a tenth of a second or so, on purpose. Clone the options to use it again.
     pub fn secret(self, text: impl AsRef<str>) -> Options {
-        // Whoever creates a room does not know its code yet.
-        let name = self.room_name().ok().flatten().filter(|name| !name.is_code());
-        let secret = Some(RoomKey::derive(text.as_ref(), name.as_ref().map(Name::as_str)));
+        let secret =
+            Some(RoomKey::derive(text.as_ref(), self.name_in_salt().as_ref().map(Name::as_str)));
         Options { secret, secret_is_empty: text.as_ref().is_empty(), ..self }
+    }
+
+    /// Whoever creates a room does not know its code yet.
+    pub(super) fn name_in_salt(&self) -> Option<Name> {
+        self.room_name().ok().flatten().filter(|name| !name.is_code())
     }
 
     /// How many bytes of reliable messages one member may leave unacknowledged before sending to it

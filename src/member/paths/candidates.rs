@@ -140,6 +140,15 @@ impl OwnAddresses {
         plausible
     }
 
+    /// The same for an address that another browser has named. A browser offers no addresses of its own, so
+    /// which families and subnets it has is not known.
+    pub fn may_let_browser_probe(&self, their_observed: SocketAddr, address: SocketAddr) -> bool {
+        let ip = canonical(address).ip();
+        let may_share_a_lan =
+            self.observed.ip() == their_observed.ip() || is_lan(self.observed.ip());
+        is_unicast(canonical(address)) && !ip.is_loopback() && (!is_lan(ip) || may_share_a_lan)
+    }
+
     fn own(&self) -> impl Iterator<Item = IpAddr> {
         std::iter::once(&self.observed).chain(&self.offered).map(SocketAddr::ip)
     }

@@ -15,6 +15,7 @@ pub(super) mod birthday;
 mod birthday_attempts;
 mod blockage;
 mod candidates;
+pub mod data_channel;
 mod direct;
 mod doubt;
 mod evidence;

@@ -4,10 +4,12 @@
 //! - `traffic` sends to and receives from each member, and gives each path its turn to probe.
 //! - `liveness` decides whether one member has fallen silent, and `silence` acts on that.
 //! - `signals` acts on what members tell each other of their paths, and `birthday` runs birthday probing.
+//! - `data_channels` is what the driver in a browser asks about its direct paths.
 //! - `room_state` holds the room's settings, and the owner's orders until they have had their effect.
 
 mod birthday;
 mod byte_rate;
+mod data_channels;
 mod liveness;
 mod remote;
 mod retired;
@@ -16,6 +18,7 @@ mod signals;
 mod silence;
 mod traffic;
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
@@ -32,7 +35,7 @@ use crate::member::channels::PairInfo;
 use crate::member::event::{Event, LeaveReason, MemberInfo, Via};
 use crate::member::messages::Messages;
 use crate::member::output::Output;
-use crate::member::paths::{OwnAddresses, ProbeLimiter, StreamDetector, Timestamper};
+use crate::member::paths::{OwnAddresses, ProbeLimiter, StreamDetector, Timestamper, data_channel};
 use crate::wire::drops::Dropped;
 use crate::wire::{
     Echo, Features, Heard, MemberId, PathStatus, Profile, Seat, Signal, Slot, SlotSet,
@@ -52,6 +55,8 @@ pub(super) struct Roster {
     pub wants_link_refresh: bool,
     /// Those that are yet to be sent.
     pub signals: Vec<(MemberId, Signal)>,
+    /// What other browsers have said, until the driver takes it. Only the latest of each counts.
+    pub negotiations: BTreeMap<MemberId, Box<[u8]>>,
     /// The former seats of those to whom the parcel that is being sent must go by the former link.
     pub by_former_link: Vec<Seat>,
     pub birthday: Birthday,
@@ -96,6 +101,7 @@ impl Roster {
             wants_link_check: false,
             wants_link_refresh: false,
             signals: Vec::new(),
+            negotiations: BTreeMap::new(),
             by_former_link: Vec::new(),
             birthday: Birthday::default(),
             has_been_blocked: false,
@@ -269,7 +275,7 @@ impl Roster {
 
     fn keeps_its_keys(&self, index: RemoteIndex, profile: &Profile) -> bool {
         let remote = &self.remotes[index];
-        let probed = !self.own.relay_only && !profile.relay_only;
+        let probed = self.own.bar_to(profile).is_none();
         remote.profile.path_key == profile.path_key && remote.direct.is_some() == probed
     }
 
@@ -328,6 +334,7 @@ impl Roster {
         let mut remote = self.remotes.remove(index);
         remote.direct.iter_mut().for_each(|direct| direct.close_extra_socket(out));
         self.by_id.remove(&remote.profile.id);
+        self.negotiations.remove(&remote.profile.id);
         self.by_path_id.retain(|_, owner| *owner != index);
         self.retired.push(remote);
         messages.set_receivers(self.features());
@@ -406,7 +413,10 @@ impl Roster {
     fn update_candidates(&mut self, now: Instant, index: RemoteIndex, moved: bool) {
         let remote = &mut self.remotes[index];
         if let Some(direct) = &mut remote.direct {
-            let candidates = self.own.addresses.to_probe(&remote.profile.candidates);
+            let candidates = match self.own.is_browser {
+                true => vec![data_channel::candidate(remote.profile.id)],
+                false => self.own.addresses.to_probe(&remote.profile.candidates),
+            };
             direct.prober.set_candidates(now, &candidates, moved, &mut self.random);
             self.wake(index, now);
         }

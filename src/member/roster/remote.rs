@@ -11,7 +11,7 @@ use crate::member::event::{Event, MemberInfo, Path, PathStats, Via};
 use crate::member::messages::{Sender, SenderState};
 use crate::member::output::Output;
 use crate::member::paths::{DirectPath, OwnAddresses};
-use crate::wire::{Echo, MemberId, Party, PathStatus, Profile, RelayReason, Seat};
+use crate::wire::{Echo, Features, MemberId, Party, PathStatus, Profile, RelayReason, Seat};
 
 /// A leaver may be seated again for this long, in order to tell the server.
 pub const GONE_AFTER_GOODBYE: Duration = Duration::from_millis(1500);
@@ -24,6 +24,7 @@ pub struct LocalMember {
     pub id: MemberId,
     pub path_key: KeyPair,
     pub relay_only: bool,
+    pub is_browser: bool,
     pub addresses: OwnAddresses,
     pub server_rtt: Duration,
     pub server_jitter: Duration,
@@ -34,6 +35,18 @@ pub struct LocalMember {
 impl LocalMember {
     pub fn party(&self) -> Party {
         Party { id: self.id, path_key: *self.path_key.public() }
+    }
+
+    /// Why there can be no direct path with this member at all.
+    pub fn bar_to(&self, other: &Profile) -> Option<RelayReason> {
+        match () {
+            () if self.relay_only => Some(RelayReason::RelayOnly),
+            () if other.relay_only => Some(RelayReason::PeerRelayOnly),
+            () if self.is_browser != other.features.has(Features::BROWSER) => {
+                Some(RelayReason::BrowserAndNative)
+            }
+            () => None,
+        }
     }
 }
 
@@ -57,7 +70,7 @@ pub struct Remote {
     pub presence: Presence,
     /// Its seat on the node that the room is leaving, while the link to that is kept.
     pub former_seat: Option<Seat>,
-    /// `None` if either member is relay-only.
+    /// `None` if there is a [bar](LocalMember::bar_to).
     pub direct: Option<Box<DirectPath>>,
     /// Its paths have nothing due before this.
     pub due: Option<Instant>,
@@ -116,9 +129,7 @@ impl Remote {
         let address = direct.and_then(|direct| direct.prober.address());
         let reason = || match direct {
             Some(direct) => direct.reason(),
-            None if own.relay_only => RelayReason::RelayOnly,
-            None if self.profile.relay_only => RelayReason::PeerRelayOnly,
-            None => RelayReason::Unreachable,
+            None => own.bar_to(&self.profile).unwrap_or(RelayReason::Unreachable),
         };
         Path {
             via: if address.is_some() { Via::Direct } else { Via::Relay },
@@ -189,6 +200,7 @@ impl Remote {
             since_heard: now.duration_since(self.liveness.heard_at),
             is_silent: self.liveness.is_silent,
             may_host: self.profile.may_host,
+            is_browser: self.profile.features.has(Features::BROWSER),
             stats,
         }
     }

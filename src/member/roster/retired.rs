@@ -42,7 +42,7 @@ impl Retired {
             .map(|earlier| (earlier.direct, earlier.sender.start_over()))
             .unwrap_or_default();
         let direct = match direct {
-            direct if own.relay_only || profile.relay_only => {
+            direct if own.bar_to(&profile).is_some() => {
                 self.forget(direct);
                 None
             }
@@ -73,6 +73,7 @@ mod tests {
             id: MemberId(0),
             path_key,
             relay_only: false,
+            is_browser: false,
             addresses,
             server_rtt: Duration::ZERO,
             server_jitter: Duration::ZERO,

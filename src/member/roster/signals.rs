@@ -5,6 +5,7 @@ use std::time::Instant;
 use super::Roster;
 use super::remote::RemoteIndex;
 use crate::member::output::Output;
+use crate::wire::drops::Dropped;
 use crate::wire::{Features, MemberId, Signal};
 
 impl Roster {
@@ -22,6 +23,10 @@ impl Roster {
             Signal::Trust => doubt.into_iter().for_each(|doubt| doubt.end()),
             Signal::Birthday(signal) => self.handle_birthday_signal(now, index, signal, out),
             Signal::Refresh => self.handle_refresh(now, index, out),
+            Signal::Negotiation(_) if doubt.is_none() || !self.own.is_browser => {
+                out.drops.count(Dropped::Unexpected)
+            }
+            Signal::Negotiation(description) => drop(self.negotiations.insert(from, description)),
         }
     }
 

@@ -196,7 +196,7 @@ impl Dial {
         };
         let (waited, mut hello) =
             (now - self.stage_since + skipped, self.hello(Cookie::default(), 0));
-        if waited >= WEBSOCKET_AFTER || !self.addrs.udp_allowed {
+        if waited >= WEBSOCKET_AFTER || !self.addrs.udp_allowed || self.addrs.is_websocket_first {
             self.addrs.send(TransportAddr::WebSocket, hello.clone(), out);
         }
         if waited < SMALL_UDP_AFTER {

@@ -14,7 +14,7 @@ use crate::member::output::Output;
 use crate::member::server_key::ServerKey;
 use crate::member::transport::TransportAddr;
 use crate::wire::drops::Dropped;
-use crate::wire::{CloseCode, Frame, MAX_FALLBACKS, Node};
+use crate::wire::{CloseCode, Frame, MAX_FALLBACKS, Node, PageState};
 
 /// Asking for a place in a named star makes the server check on its holder, and one that has crashed
 /// is gone within 4 s.
@@ -277,7 +277,9 @@ impl Uplink {
         };
         self.nodes.reset_tries();
         // The join request may be older than what this member has learnt since.
-        if std::mem::replace(&mut self.reporter, Reporter::new(now)).is_pending() {
+        if std::mem::replace(&mut self.reporter, Reporter::new(now)).is_pending()
+            || self.page != PageState::Visible
+        {
             self.reporter.state_changed();
         }
     }

@@ -65,7 +65,11 @@ impl JoinRequest {
             name: Name::new(&name).map_err(Error::MemberName)?,
             path_key: *path_key.public(),
             relay_only: options.relay_only,
-            features: Features::OWN,
+            features: if options.is_browser {
+                Features::OWN.with(Features::BROWSER)
+            } else {
+                Features::OWN
+            },
             rtt_ms: 0,
             offered,
             resumption: None,

@@ -47,7 +47,9 @@ use crate::member::ticket::Ticket;
 use crate::member::transport::{Transport, TransportAddr};
 use crate::wire::drops::Dropped;
 use crate::wire::listing::decode_page;
-use crate::wire::{Features, Frame, Header, Heard, Join, LinkId, Report, Welcome, frames, millis};
+use crate::wire::{
+    Features, Frame, Header, Heard, Join, LinkId, PageState, Report, Welcome, frames, millis,
+};
 
 /// The others are told of a new round-trip time to the server when it is off by a quarter and this.
 const RTT_CHANGE_MS: u16 = 10;
@@ -73,6 +75,7 @@ pub(super) struct Uplink {
     request: JoinRequest,
     nodes: FallbackNodes,
     reporter: Reporter,
+    page: PageState,
     /// A leave runs beside the states, since it may need a new link in order to be told.
     leaving: Option<Leaving>,
     /// What the game was last told of the link; `None` if that the server is lost.
@@ -101,6 +104,7 @@ impl Uplink {
             request,
             nodes: FallbackNodes::new(server.clone()),
             reporter: Reporter::new(now),
+            page: PageState::Visible,
             leaving: None,
             announced: Some(Transport::Udp),
             server_features: Features::default(),
@@ -278,6 +282,13 @@ impl Uplink {
         }
     }
 
+    /// Has this reported without the usual spacing, since a page that is closing has no later chance.
+    pub fn report_page(&mut self, page: PageState) {
+        if std::mem::replace(&mut self.page, page) != page {
+            self.reporter.hurry();
+        }
+    }
+
     /// Has a report sent, because whom this member hears has changed.
     pub fn report_hearing(&mut self) {
         self.reporter.state_changed();
@@ -312,6 +323,7 @@ impl Uplink {
                 offered: self.request.join.offered.clone(),
                 heard: heard(),
                 quality: link.reported,
+                page: self.page,
             };
             link.upload(now, Frame::Report(&report.encode()), out);
         }

@@ -13,16 +13,23 @@ pub struct Reporter {
     awaited: Option<u32>,
     sent_at: Instant,
     resends: u32,
+    is_hurried: bool,
 }
 
 impl Reporter {
     /// The join request has said all there is to say so far.
     pub fn new(now: Instant) -> Reporter {
-        Reporter { number: 0, awaited: None, sent_at: now, resends: 0 }
+        Reporter { number: 0, awaited: None, sent_at: now, resends: 0, is_hurried: false }
     }
 
     pub fn state_changed(&mut self) {
         (self.awaited, self.resends) = (Some(self.number + 1), 0);
+    }
+
+    /// Likewise, and the next report is due at once.
+    pub fn hurry(&mut self) {
+        self.state_changed();
+        self.is_hurried = true;
     }
 
     pub fn is_pending(&self) -> bool {
@@ -39,6 +46,9 @@ impl Reporter {
         others: usize,
         resend_wait: impl Fn(u32) -> Duration,
     ) -> Option<Instant> {
+        if self.is_hurried {
+            return Some(self.sent_at);
+        }
         let spacing = SPACING + SPACING_PER_MEMBER * others as u32;
         let unsent = self.awaited? > self.number;
         Some(self.sent_at + if unsent { spacing } else { resend_wait(self.resends).max(spacing) })
@@ -47,7 +57,7 @@ impl Reporter {
     /// The number for the report that is leaving now.
     pub fn next(&mut self, now: Instant) -> u32 {
         self.resends += u32::from(self.awaited <= Some(self.number));
-        self.sent_at = now;
+        (self.sent_at, self.is_hurried) = (now, false);
         self.number += 1;
         self.number
     }

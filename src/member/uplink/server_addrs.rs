@@ -25,6 +25,8 @@ pub enum UdpStatus {
 pub struct ServerAddrs {
     addresses: Vec<SocketAddr>,
     pub udp_allowed: bool,
+    /// The first hello goes by WebSocket at once.
+    pub is_websocket_first: bool,
     /// Of the WebSocket; `None` for the server as the game has named it.
     pub url: Option<Arc<str>>,
 }
@@ -39,7 +41,12 @@ impl ServerAddrs {
         let mut addresses: Vec<_> = addresses.collect();
         alternate_families(&mut addresses);
         addresses.truncate(MAX_ADDRESSES);
-        (!addresses.is_empty()).then_some(ServerAddrs { addresses, udp_allowed, url: None })
+        (!addresses.is_empty()).then_some(ServerAddrs {
+            addresses,
+            udp_allowed,
+            is_websocket_first: false,
+            url: None,
+        })
     }
 
     /// A copy with the addresses that have been `found` since, if any, and those `in_use`.
@@ -49,6 +56,7 @@ impl ServerAddrs {
         in_use: impl Iterator<Item = TransportAddr>,
     ) -> Option<ServerAddrs> {
         let mut addrs = ServerAddrs::new(found, self.udp_allowed)?;
+        addrs.is_websocket_first = self.is_websocket_first;
         for addr in in_use {
             if let (TransportAddr::Udp(address), false) = (addr, addrs.contains(addr)) {
                 addrs.addresses.push(address);
@@ -67,7 +75,7 @@ impl ServerAddrs {
         let preferred = node.addresses.iter().find(|address| address.is_ipv6() == prefer_ipv6);
         let beside = || format!("ws://{}/", preferred.unwrap_or(&node.name())).into();
         let url = Some(node.url.clone().unwrap_or_else(beside));
-        ServerAddrs { addresses: node.addresses.to_vec(), udp_allowed: self.udp_allowed, url }
+        ServerAddrs { addresses: node.addresses.to_vec(), url, ..*self }
     }
 
     /// Queues a datagram for this server. It is the one place where the link picks a transport.

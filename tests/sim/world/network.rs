@@ -42,7 +42,7 @@ pub(super) enum SimEvent {
     Timer(PlayerId),
 }
 
-fn is_server(address: SocketAddr) -> bool {
+pub fn is_server(address: SocketAddr) -> bool {
     address == SERVER || address == SERVER_V6
 }
 

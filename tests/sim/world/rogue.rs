@@ -103,6 +103,7 @@ impl Rogue {
             offered,
             heard,
             quality: Default::default(),
+            page: Default::default(),
         };
         self.send(world, &[Frame::Report(&report.encode())]);
     }

@@ -18,7 +18,7 @@ const WORST_PATHS: usize = 10;
 
 const DIRECT: char = 'D';
 const RELAYED: char = 'r';
-const REASONS: [(char, &str); 8] = [
+const REASONS: [(char, &str); 9] = [
     ('p', "probing"),
     ('u', "unreachable"),
     ('f', "full_size_blocked"),
@@ -27,6 +27,7 @@ const REASONS: [(char, &str); 8] = [
     ('s', "slower"),
     ('o', "relay_only"),
     ('e', "peer_relay_only"),
+    ('b', "browser_and_native"),
 ];
 
 pub struct Matrix<'a> {

@@ -7,7 +7,7 @@ use super::Departures;
 use crate::server::handoff::{CHECK, Command, RoomIndex};
 use crate::server::rendezvous::context::Context;
 use crate::server::rendezvous::room::{Member, Room};
-use crate::wire::{CloseCode, Features, LinkId, Slot, Timeout};
+use crate::wire::{CloseCode, Features, LinkId, PageState, Slot, Timeout};
 
 /// A shard takes this many questions for enough, which allows for a round trip of 300 ms. A slower
 /// member gets as many more as its round trip takes, up to this.
@@ -19,6 +19,9 @@ const REPORTS_ARE_CURRENT: Duration = Duration::from_millis(9_900);
 
 /// One whose place another has asked for times out after this, if nobody hears it.
 const CONTEST_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// A page that has closed keeps its seat for this long, in case it is being reloaded.
+const RELOAD_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Times are counts of [`CHECK`], so a server that was itself stalled times nobody out for it.
 struct Silence {
@@ -40,6 +43,7 @@ fn hearers(room: &Room, slot: Slot) -> impl Iterator<Item = &Member> {
 /// A game that knows nothing of timeouts has been promised the default.
 fn timeout(room: &Room, member: &Member) -> Duration {
     match member.profile.features.has(Features::LIVENESS) {
+        true if member.page == PageState::Hidden => Timeout::MAX.get(),
         true => room.timeout.get(),
         false => room.timeout.max(Timeout::DEFAULT).get(),
     }
@@ -159,7 +163,9 @@ impl Silences {
                     && !is_heard
                     && has_lasted(at.max(silence.heard_at), CONTEST_TIMEOUT)
             });
-            if is_given_up
+            if member.page == PageState::Closing && has_lasted(silence.since, RELOAD_TIMEOUT) {
+                departures.dismiss(cx, now, index, slot, CloseCode::LEFT);
+            } else if is_given_up
                 || has_lasted(silence.heard_at, timeout(room, member))
                 || has_lasted(silence.since, Timeout::MAX.get())
             {

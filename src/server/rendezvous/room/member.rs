@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::updates::UpdateStream;
 use crate::server::auth::{Dates, Revocations, Serials};
 use crate::server::handoff::Origin;
-use crate::wire::{Heard, Join, LinkId, MemberId, Observed, Profile, PublicKey, Slot};
+use crate::wire::{Heard, Join, LinkId, MemberId, Observed, PageState, Profile, PublicKey, Slot};
 
 pub struct Member {
     pub profile: Profile,
@@ -38,6 +38,7 @@ pub struct Member {
     /// The check at which another asked for its place.
     pub contested_at: Option<u64>,
     pub last_report: u32,
+    pub page: PageState,
 }
 
 /// How a member has come with a ticket from another run or node.

@@ -288,6 +288,7 @@ impl Room {
             replaced_stays: replaced_stays.into(),
             has_moved: false,
             contested_at: None,
+            page: Default::default(),
             last_report: 0,
         };
         self.slots[usize::from(slot)].member = Some(Box::new(member));
@@ -354,6 +355,10 @@ impl Room {
         let mut audible: SlotSet = others.map(|other| other.slot()).collect();
         let member = self.member_mut(slot).expect("it has just been found");
         member.updates.acknowledge(report.applied, 0..=u8::MAX);
+        // A page that is closing sends no second report, so this does not wait for the latest roster.
+        if report.number > member.last_report {
+            member.page = report.page;
+        }
         // An older report, or one that numbers the members as an older roster did, says nothing.
         if report.number <= member.last_report
             || !member.updates.is_latest_acknowledged(report.applied)

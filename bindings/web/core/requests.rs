@@ -1,0 +1,118 @@
+//! Reads the options and the changes of properties that the page sends, whose fields are those of `src/types.ts`.
+
+use std::time::Duration;
+
+use pinhole::{Condition, Error, MemberId, Options, PropertyChange, ServerKey};
+use serde_json::Value;
+
+pub fn member_id(value: &Value) -> Result<MemberId, Error> {
+    let id = value
+        .as_str()
+        .filter(|text| text.len() == 16)
+        .and_then(|text| u64::from_str_radix(text, 16).ok());
+    id.map(MemberId)
+        .ok_or(Error::Options("a member is named by its id, as events and members() give it"))
+}
+
+pub fn limit(value: &Value) -> Result<u8, Error> {
+    let limit =
+        value.as_u64().and_then(|limit| u8::try_from(limit).ok()).filter(|&limit| limit > 0);
+    limit.ok_or(Error::Options("a room's limit is a whole number from 1 to 255"))
+}
+
+fn millis(value: &Value) -> Result<Duration, Error> {
+    let time = value.as_f64().and_then(|millis| Duration::try_from_secs_f64(millis / 1000.0).ok());
+    time.ok_or(Error::Options("a timeout is a number of milliseconds"))
+}
+
+fn text(value: &Value) -> Result<&str, Error> {
+    value.as_str().ok_or(Error::Options("a name, code, token, key or condition must be a string"))
+}
+
+fn list(value: &Value) -> Result<&Vec<Value>, Error> {
+    value.as_array().ok_or(Error::Options("`where` and `serverKeys` must be arrays"))
+}
+
+/// `None` stands for no value.
+fn entries(object: &Value) -> impl Iterator<Item = (&String, Option<Vec<u8>>)> {
+    let bytes =
+        |list: &Vec<Value>| list.iter().filter_map(|byte| Some(byte.as_u64()? as u8)).collect();
+    object
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(move |(key, value)| (key, value.as_array().map(bytes)))
+}
+
+pub fn options(request: &Value) -> Result<Options, Error> {
+    let given = &request["options"];
+    let mut options = match (request["purpose"].as_str(), &given["room"], &given["code"]) {
+        (Some("list"), ..) => Options::list(),
+        (Some("match"), ..) => Options::quick_match(),
+        (_, Value::Null, Value::Null) => Options::create(),
+        (_, room, Value::Null) => Options::room(text(room)?),
+        (_, Value::Null, code) => Options::code(text(code)?),
+        _ => return Err(Error::Options("give either a room's name or its code")),
+    };
+    for (name, value) in
+        given.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null())
+    {
+        let is_set = *value == true;
+        options = match name.as_str() {
+            "name" => options.name(text(value)?),
+            "game" => options.game(text(value)?),
+            "token" => options.token(text(value)?),
+            "ticket" => options.ticket(text(value)?.parse()?),
+            "limit" => options.limit(limit(value)?),
+            "timeout" => options.timeout(millis(value)?),
+            "joinTimeout" => options.join_timeout(millis(value)?),
+            "public" => options.public(is_set),
+            "relayOnly" => options.relay_only(is_set),
+            "shareAddress" => options.share_address(is_set),
+            "hostMigration" => options.host_migration(is_set),
+            "volunteer" => options.volunteer(is_set),
+            "role" if value == "host" => options.host(),
+            "role" if value == "guest" => options.guest(),
+            "role" => return Err(Error::Options("a role is \"host\" or \"guest\"")),
+            "sortBy" if given["descending"] == true => options.sort_by_descending(text(value)?),
+            "sortBy" => options.sort_by(text(value)?),
+            "page" | "pageSize" => {
+                let number = |name, default| given[name].as_u64().unwrap_or(default) as usize;
+                options.page(number("page", 0), number("pageSize", pinhole::MAX_PAGE as u64))
+            }
+            "properties" => entries(value).fold(options, |options, (key, value)| {
+                options.property(key, value.unwrap_or_default())
+            }),
+            "where" => list(value)?.iter().try_fold(options, |options, condition| {
+                Ok::<_, Error>(options.filter(text(condition)?.parse::<Condition>()?))
+            })?,
+            "serverKeys" => list(value)?.iter().try_fold(options, |options, key| {
+                Ok::<_, Error>(options.server_key(text(key)?.parse::<ServerKey>()?))
+            })?,
+            _ => options,
+        };
+    }
+    Ok(options.browser(request["websocketFirst"] == true))
+}
+
+pub fn change(request: &Value) -> PropertyChange {
+    let mut change =
+        if request["own"] == true { PropertyChange::own() } else { PropertyChange::room() };
+    for (key, value) in entries(&request["expect"]) {
+        change = match value {
+            Some(value) => change.expect(key, value),
+            None => change.expect_unset(key),
+        };
+    }
+    for (field, is_listed) in [("set", false), ("list", true)] {
+        for (key, value) in entries(&request[field]) {
+            change = match value {
+                Some(value) if is_listed => change.set_listed(key, value),
+                Some(value) => change.set(key, value),
+                None => change.remove(key),
+            };
+        }
+    }
+    let opened = request["open"].as_object().into_iter().flatten();
+    opened.fold(change, |change, (key, is_open)| change.open_to_all(key, *is_open == true))
+}

@@ -1,0 +1,6 @@
+//! The npm package in real browsers and in Node, on hosts of the NAT lab. Build it first, with `tools/web`.
+
+mod browser;
+mod package;
+mod pages;
+mod playing;
