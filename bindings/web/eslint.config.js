@@ -4,7 +4,7 @@ import globals from "globals";
 import typescript from "typescript-eslint";
 
 export default defineConfig(
-  { ignores: ["dist"] },
+  { ignores: ["dist", "pinhole-client.js", "pinhole-client.d.ts"] },
   js.configs.recommended,
   { files: ["**/*.js"], languageOptions: { globals: { ...globals.browser, ...globals.node } } },
   {

@@ -12,12 +12,14 @@ use tokio::sync::mpsc::UnboundedSender;
 use super::admin::AdminState;
 use super::cluster::DirectoryClient;
 use super::config::{Config, Io, ReloadHandler};
+use super::demo::Demo;
 use super::error::ServerError;
 use super::limits::meter::Meter;
 use super::listeners::Listeners;
 use super::net::xdp::bpf::ProgramMode;
 use super::net::xdp::{CardStatus, Directions, Xdp, XdpShare};
 use super::net::{MmsgDriver, Offload};
+use super::own_addresses::own_addresses;
 use super::queues::{Mailbox, Outbound, Queues, ShardMail, Streams, WebRtcHandle};
 use super::relay::Shard;
 use super::rendezvous::Rendezvous;
@@ -90,6 +92,7 @@ impl Server {
             _state_dir_lock: lock,
         };
         server.start_shards(config, clocks.0, &meter, shard_mail)?;
+        let demo = config.demo.then(|| Demo::new(meter.clone()));
         let mut rendezvous =
             Rendezvous::new(clocks, key, config.shards, config.rules(), meter, Random::from_os());
         let node = config.node(server.addresses()[0].port());
@@ -127,7 +130,7 @@ impl Server {
         let limiter = admin_state.websockets.clone();
         let (tls, handshakes) = TlsAcceptor::new(status.certificate.clone())?;
         server.spawn(Role::Tls, "tls".into(), handshakes)?;
-        let websocket_state = Arc::new(WebSocketState { queues, status, limiter, tls });
+        let websocket_state = Arc::new(WebSocketState { queues, status, limiter, tls, demo });
         let workers = server.start_websocket_workers(&websocket_state, outbound)?;
         let thread =
             SideThread { admin, admin_state, websockets, websocket_state, workers, directory };
@@ -151,6 +154,13 @@ impl Server {
                 "behind a NAT, as in most clouds, give browsers the public address instead, and pass it \
                  as --advertise"
             );
+        }
+        if config.demo {
+            let mut addresses = config.advertised(server.addresses()[0].port());
+            if addresses.is_empty() {
+                addresses.extend(own_addresses(&server.addresses()));
+            }
+            addresses.iter().for_each(|address| tracing::info!("the demo is at http://{address}/"));
         }
         if config.redis.is_none() {
             server.status.announce_ready();

@@ -13,6 +13,7 @@ mod cluster;
 mod codes;
 mod coming_back;
 mod crashes;
+mod demo;
 mod departures;
 mod deploy;
 mod doctor;

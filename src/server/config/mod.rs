@@ -69,6 +69,8 @@ pub struct Config {
     pub tls_cert_file: Option<PathBuf>,
     /// A PEM file with that certificate's key, unless the certificate's own file holds it.
     pub tls_key_file: Option<PathBuf>,
+    /// Serves a small browser game on those ports.
+    pub demo: bool,
     /// Makes every member relay-only, so that none learns another's address.
     pub relay_only: bool,
     /// Where to serve the admin routes over HTTP, if anywhere.
@@ -120,6 +122,7 @@ impl Config {
             webrtc: true,
             tls_cert_file: None,
             tls_key_file: None,
+            demo: false,
             relay_only: false,
             admin: None,
             admin_token: None,
@@ -203,6 +206,10 @@ impl Config {
             Err("a TLS key needs its certificate; pass --tls-cert-file too")
         } else if self.tls_cert_file.is_some() && !self.websocket {
             Err("TLS is for the TCP port, which --no-websocket closes; leave out one of the two")
+        } else if self.demo && !self.websocket {
+            Err(
+                "the demo is served on the TCP port, which --no-websocket closes; leave out one of the two",
+            )
         } else {
             Ok(())
         }

@@ -4,13 +4,12 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use der::asn1::{AnyRef, GeneralizedTime, UtcTime};
-use der::{Decode, Reader, SliceReader, Tag, Tagged};
 use rustls::ServerConfig;
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use x509_cert::der::Decode;
 
 use crate::server::error::ServerError;
 
@@ -38,7 +37,7 @@ impl CertificateFiles {
         let in_chain = |fault: String| ServerError::Tls(self.chain.clone(), fault);
         let in_key = |fault: String| ServerError::Tls(self.key.clone(), fault);
         let chain = read(&self.chain).and_then(|text| chain(&text)).map_err(in_chain)?;
-        let expires = expiry(&chain[0]).map_err(|_| in_chain(DAMAGED.into()))?;
+        let expires = expiry(&chain[0]).ok_or_else(|| in_chain(DAMAGED.into()))?;
         let key = read(&self.key).and_then(|text| key(&text)).map_err(in_key)?;
 
         #[allow(
@@ -119,23 +118,9 @@ fn key(text: &str) -> Result<PrivateKeyDer<'static>, String> {
     Err(fault.into())
 }
 
-/// The `notAfter` of RFC 5280, section 4.1, which rustls does not give out.
-fn expiry(certificate: &[u8]) -> der::Result<SystemTime> {
-    let signed = SliceReader::new(AnyRef::from_der(certificate)?.value())?.decode::<AnyRef>()?;
-    let mut fields = SliceReader::new(signed.value())?;
-    // The sequences among its fields are the algorithm, the issuer and then the validity.
-    let mut next_sequence = || loop {
-        let field = fields.decode::<AnyRef>()?;
-        if field.tag() == Tag::Sequence {
-            return der::Result::Ok(field);
-        }
-    };
-    let (_, _, validity) = (next_sequence()?, next_sequence()?, next_sequence()?);
-    let mut times = SliceReader::new(validity.value())?;
-    let (_, not_after) = (times.decode::<AnyRef>()?, times.decode::<AnyRef>()?);
-    let since_epoch: Duration = match not_after.tag() {
-        Tag::UtcTime => not_after.decode_as::<UtcTime>()?.to_unix_duration(),
-        _ => not_after.decode_as::<GeneralizedTime>()?.to_unix_duration(),
-    };
-    Ok(SystemTime::UNIX_EPOCH + since_epoch)
+/// rustls does not give this out.
+fn expiry(certificate: &[u8]) -> Option<SystemTime> {
+    let not_after =
+        x509_cert::Certificate::from_der(certificate).ok()?.tbs_certificate().validity().not_after;
+    Some(SystemTime::UNIX_EPOCH + not_after.to_unix_duration())
 }

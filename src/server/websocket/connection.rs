@@ -19,6 +19,7 @@ use super::limiter::Refusal;
 use super::state::WebSocketState;
 use crate::client::os::websocket as stream;
 use crate::server::config::address::forwarded;
+use crate::server::demo::peek_request;
 use crate::server::handoff::{Endpoint, StreamId};
 use crate::server::tls::starts_tls;
 use crate::wire::Timeout;
@@ -80,6 +81,7 @@ impl Connection {
         let (arrived_at, mut wants_webrtc) = (socket.local_addr(), false);
         let deadline = tokio::time::Instant::now() + GREETING_TIMEOUT;
         let Ok(Some(socket)) = timeout_at(deadline, self.accept_tls(socket)).await else { return };
+        let Some(socket) = self.serve_demo(socket, deadline).await else { return };
         #[allow(clippy::result_large_err, reason = "the library chooses the type")]
         let check = |request: &Request, welcome| {
             wants_webrtc = asks_for_webrtc(request);
@@ -106,6 +108,25 @@ impl Connection {
             true => Box::new(self.state.tls.accept(socket).await?),
             false => Box::new(socket),
         })
+    }
+
+    /// Gives the connection back, with nothing taken from it, unless it has asked for a file of the demo.
+    async fn serve_demo(
+        &mut self,
+        socket: Box<dyn ByteStream>,
+        deadline: tokio::time::Instant,
+    ) -> Option<Box<dyn ByteStream>> {
+        let state = self.state.clone();
+        let Some(demo) = &state.demo else { return Some(socket) };
+        let (request, socket) = timeout_at(deadline, peek_request(socket)).await.ok()?.ok()?;
+        let Some(request) = request else { return Some(Box::new(socket)) };
+        let response = match self.identify(&request) {
+            Ok(()) => demo.answer(&request),
+            Err(refusal) => refusal_response(refusal).map(|text| text.unwrap_or_default().into()),
+        };
+        // The acceptor ends a download that stalls, as it does any connection without a link.
+        let _ = demo.send(response, socket).await;
+        None
     }
 
     /// Behind a trusted proxy, the forwarded address takes the place of the proxy's from here on.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::limiter::ConnectionLimiter;
+use crate::server::demo::Demo;
 use crate::server::queues::Queues;
 use crate::server::status::Status;
 use crate::server::tls::TlsAcceptor;
@@ -15,4 +16,5 @@ pub(in crate::server) struct WebSocketState {
     /// The metrics read it too.
     pub limiter: Arc<Mutex<ConnectionLimiter>>,
     pub tls: TlsAcceptor,
+    pub demo: Option<Demo>,
 }

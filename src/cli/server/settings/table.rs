@@ -46,6 +46,9 @@ pub static TABLE: &[Setting] = &[
         "A PEM file with its key, unless the certificate's file holds that",
         |s| Field::File(&mut s.server.tls_key_file),
     ),
+    fixed("demo", "Serve a small browser game on the TCP port", |s| {
+        Field::Switch(&mut s.server.demo)
+    }),
     live("relay_only", "Relay everything, so that no member learns another's address", |s| {
         Field::Switch(&mut s.server.relay_only)
     }),

@@ -1,0 +1,2 @@
+// The types of pinhole-client.js, which bindings/web builds.
+export * from "../../../bindings/web/src/index.js";
