@@ -1,42 +1,46 @@
-//! What reloading, closing and hiding a page does to its seat, and what else a native member can do.
+//! What reloading, closing and hiding a page does to its seat.
 
 use std::time::Instant;
 
 use natlab::Nat;
-use serde_json::json;
-use testkit::lab::{Player, ROOM, Server, Stage, secs, text, wait_until};
+use serde_json::{Value, json};
+use testkit::lab::{Player, ROOM, Server, Stage, secs, wait_until};
 
 use crate::browser::{Browser, Kind, webrtc_address};
 
+/// The page has two rooms, one by each transport.
 fn reload_and_close(kind: Kind) {
     let stage = Stage::new([Nat::PortRestricted; 2]);
     let server = stage.serve();
     let mut browser = Browser::start(&stage.hosts[0], kind);
-    let ways = [
-        ("https", webrtc_address(&server), "webrtc"),
-        ("http", server.address().to_string(), "websocket"),
-    ];
-    for (scheme, address, transport) in ways {
-        let options = json!({"name": "A", "webrtc": transport == "webrtc"});
-        browser.open(scheme);
-        let first = browser.enter(&address, options.clone());
-        let mut native = Player::join(&stage.hosts[1], server.address(), &text(&first, "code"));
-        // It comes back by creating a room again, and then by that room's code.
-        for code in [json!(null), first["code"].clone()] {
-            browser.run("await page.reload()");
-            let again = browser
-                .enter(&address, json!({"code": code, "name": "A", "webrtc": options["webrtc"]}));
-            assert_eq!([&again["id"], &again["code"]], [&first["id"], &first["code"]]);
-        }
-        assert_eq!(browser.eval("player.room.transport"), transport);
-        native.assert_undisturbed();
+    let ways = [(webrtc_address(&server), "webrtc"), (server.address().to_string(), "websocket")];
+    let enter = |browser: &mut Browser, codes: [Value; 2]| {
+        let enter_one = |((address, transport), code): (&(String, &str), Value)| {
+            let entered = browser.enter(
+                address,
+                json!({"code": code, "name": "A", "webrtc": *transport == "webrtc"}),
+            );
+            browser.wait_for("player.room.transport", json!(transport));
+            (entered["id"].clone(), entered["code"].clone())
+        };
+        Vec::from_iter(ways.iter().zip(codes).map(enter_one))
+    };
+    browser.open("http");
+    let first = enter(&mut browser, Default::default());
+    let codes = [0, 1].map(|way| first[way].1.clone());
+    let mut natives = codes
+        .each_ref()
+        .map(|code| Player::join(&stage.hosts[1], server.address(), code.as_str().unwrap()));
+    // It comes back by creating a room again, and then by that room's code.
+    for codes in [Default::default(), codes] {
+        browser.run("await page.reload()");
+        assert_eq!(enter(&mut browser, codes), first);
+    }
+    natives.iter_mut().for_each(Player::assert_undisturbed);
 
-        let closing = Instant::now();
-        browser.run(if scheme == "http" {
-            "await page.close()"
-        } else {
-            "await page.goto('about:blank')"
-        });
+    let closing = Instant::now();
+    browser.run("await page.close()");
+    for (native, (_, transport)) in natives.iter_mut().zip(&ways) {
         let (at, leave) = wait_until("the leave", || {
             native.timed_events("member_left").next().cloned().ok_or("none".into())
         });

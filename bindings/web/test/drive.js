@@ -51,7 +51,8 @@ const browser = await puppeteer.launch({
 const page = await browser.newPage();
 page.on("console", (message) => console.error(message.text()));
 const errors = [];
-page.on("pageerror", (error) => errors.push(String(error)));
+// Firefox reports a WebSocket that fails as an error of the page, although no script could catch it.
+page.on("pageerror", (error) => /connection to .*wss?:/.test(error) || errors.push(String(error)));
 
 const AsyncFunction = (async () => {}).constructor;
 for await (const line of createInterface({ input: process.stdin })) {

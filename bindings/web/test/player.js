@@ -8,11 +8,10 @@ export const events = [];
 /** By the sender's name. */
 export const unreliable = {};
 export const reliable = {};
-/** Of unreliable messages that carry the time at which they were sent, in milliseconds. */
-export const delays = [];
+/** For benchmarks: by its room's name, a sender in this page and the delays with which a receiver here has heard it. */
+export const pairs = {};
 
 const names = new Map();
-const clock = () => performance.timeOrigin + performance.now();
 
 export async function enter(server, options) {
   const began = performance.now();
@@ -24,9 +23,7 @@ export async function enter(server, options) {
     });
   }
   room.on("message", ({ from, data, channel }) => {
-    const text = new TextDecoder().decode(data);
-    if (text.startsWith("@")) delays.push(clock() - parseFloat(text.slice(1)));
-    else ((channel === null ? unreliable : reliable)[names.get(from)] ??= []).push(text);
+    ((channel === null ? unreliable : reliable)[names.get(from)] ??= []).push(new TextDecoder().decode(data));
   });
   return { id: room.id, code: room.code, took: performance.now() - began };
 }
@@ -35,15 +32,32 @@ export function paths() {
   return Object.fromEntries(room.members().map(({ name, path }) => [name, path]));
 }
 
-/** Broadcasts what `next` gives, 60 times a second. It resolves after `count` of those. */
-export function talk(next, count = Infinity) {
+/** Acts 60 times a second, and resolves after `count` times. */
+function repeat(action, count) {
   const began = performance.now();
   return new Promise((resolve) => {
     const step = (number) => {
-      room.broadcast(next(number, clock()));
+      action(number);
       if (number + 1 < count) setTimeout(step, began + ((number + 1) * 1000) / 60 - performance.now(), number + 1);
       else resolve();
     };
     step(0);
   });
+}
+
+/** Broadcasts what `next` gives for each number. */
+export function talk(next, count = Infinity) {
+  return repeat((number) => room.broadcast(next(number)), count);
+}
+
+export async function enterPair(server, options) {
+  const [sender, receiver, delays] = [await join(server, options), await join(server, options), []];
+  receiver.on("message", ({ data }) => delays.push(performance.now() - new Float64Array(data.buffer)[0]));
+  pairs[options.room] = { sender, delays, transports: () => [sender.transport, receiver.transport] };
+}
+
+/** Each message has 96 bytes. */
+export function talkInPairs(count) {
+  const stamped = () => new Float64Array(12).fill(performance.now());
+  return repeat(() => Object.values(pairs).forEach(({ sender }) => sender.broadcast(stamped())), count);
 }
