@@ -587,6 +587,9 @@ typedef struct PinholeAddress {
 // The other member joined relay-only.
 #define PINHOLE_RELAY_PEER_RELAY_ONLY 8
 
+// The other member plays in a browser.
+#define PINHOLE_RELAY_BROWSER_AND_NATIVE 9
+
 // A room that this member opens is a mesh. In a star it is a guest.
 #define PINHOLE_ROLE_ANY 0
 
