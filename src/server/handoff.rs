@@ -209,6 +209,8 @@ pub enum Notice {
     Silent { checks: u16, questions: u8 },
     /// It has been heard again.
     Back,
+    /// The browser has closed the link's connection, as it does when its page goes. The page's own report of that may be lost.
+    PageClosing,
     /// The member is gone, for this reason.
     Gone(CloseCode),
 }

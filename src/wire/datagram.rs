@@ -95,6 +95,14 @@ impl LinkId {
         LinkId((shard as u32 + 1) << 24 | random >> 8)
     }
 
+    /// The id in a link datagram's header, which nothing has proven.
+    pub fn named_by(datagram: &[u8]) -> Option<LinkId> {
+        Header::decode(datagram)
+            .ok()
+            .filter(|header| header.kind == Kind::Link)
+            .map(|header| LinkId(header.id))
+    }
+
     /// The datagram that says that this link is unknown. It is shorter than any that earns it.
     pub fn reset(self) -> [u8; 5] {
         let [a, b, c, d] = self.0.to_be_bytes();

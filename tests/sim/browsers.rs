@@ -45,9 +45,9 @@ fn departure(states: &[PageState], restarts_server: bool) -> (u64, LeaveReason) 
 }
 
 #[test]
-fn a_closed_page_has_left_after_5_s_and_a_hidden_one_times_out_after_10_minutes() {
+fn a_closed_page_has_left_at_the_tick_after_5_s_and_a_hidden_one_times_out_after_10_minutes() {
     use PageState::*;
-    assert_eq!(departure(&[Hidden, Closing], false), (5, LeaveReason::Left));
+    assert_eq!(departure(&[Hidden, Closing], false), (6, LeaveReason::Left));
     assert_eq!(departure(&[Hidden], false), (600, LeaveReason::TimedOut));
     assert_eq!(departure(&[Hidden], true), (600, LeaveReason::TimedOut));
     assert_eq!(departure(&[Closing, Visible], false), (40, LeaveReason::TimedOut));

@@ -4,7 +4,9 @@ use std::time::Instant;
 
 use natlab::{Host, Nat};
 use serde_json::{Value, json};
-use testkit::lab::{Player, ROOM, Server, Stage, wait_for_eq};
+use tempfile::TempDir;
+use testkit::lab::{Player, ROOM, Server, Stage, pinhole_path, secs, wait_for_eq, wait_until};
+use testkit::redis_server::RedisServer;
 
 use crate::browser::{Browser, Kind, webrtc_address};
 
@@ -180,7 +182,7 @@ fn browsers_go_direct_fall_back_without_a_leave_and_play_on_without_udp() {
 #[ignore = "needs browsers and the NAT lab; run tools/test"]
 fn with_udp_blocked_secure_pages_play_by_the_servers_own_tls() {
     let stage = Stage::new([Nat::UdpBlocked; 2]);
-    let folder = tempfile::tempdir().unwrap();
+    let folder = TempDir::new().unwrap();
     let pem = folder.path().join("both.pem").to_str().unwrap().to_owned();
     let request = [
         "req",
@@ -209,7 +211,7 @@ fn with_udp_blocked_secure_pages_play_by_the_servers_own_tls() {
 
 #[test]
 #[ignore = "needs browsers and the NAT lab; run tools/test"]
-fn a_relay_only_browser_is_sent_nothing_directly_and_survives_a_change_of_network() {
+fn a_relay_only_browser_is_sent_nothing_directly_and_survives_an_outage_and_a_new_network() {
     let stage = Stage::new([Nat::FullCone; 2]);
     let (server, [a, b]) = (stage.serve(), &stage.hosts);
     let counters = [stage.lab.count(a, b, ..), stage.lab.count(b, a, ..)];
@@ -227,8 +229,69 @@ fn a_relay_only_browser_is_sent_nothing_directly_and_survives_a_change_of_networ
     assert_eq!(Value::from_iter(reasons), json!(["relay_only", "peer_relay_only"]));
 
     let elsewhere = stage.lab.site(Nat::PortRestricted);
+    // It closes its dead connection when it has a new one, which must not be taken for the end of its page.
+    stage.lab.block_udp(a);
+    browsers[1].wait_for("player.room.members()[0].silent", json!(true));
+    std::thread::sleep(secs(4));
+    stage.lab.unblock_udp(a);
+    await_talk(&mut browsers);
     a.move_to(&elsewhere);
     await_talk(&mut browsers);
     assert_undisturbed(&mut browsers);
     assert_eq!(counters.map(|counter| counter.packets()), [0, 0]);
+}
+
+#[test]
+#[ignore = "needs browsers, Redis and the NAT lab; run tools/test"]
+fn a_browser_with_a_token_and_a_secret_follows_its_room_to_another_node() {
+    let (stage, redis) = (Stage::new([Nat::PortRestricted; 2]), RedisServer::start(&[]));
+    let (second_host, states) =
+        (stage.lab.server("second"), [(); 2].map(|()| TempDir::new().unwrap()));
+    let in_state =
+        |index: usize, name: &str| states[index].path().join(name).to_str().unwrap().to_owned();
+    let pinhole =
+        |arguments: &[&str]| second_host.run(pinhole_path(), arguments, "").trim().to_owned();
+    let (key, secret_file) =
+        (pinhole(&["key", "--state-dir", &in_state(0, "")]), in_state(1, "secret"));
+    std::fs::copy(in_state(0, "server.key"), in_state(1, "server.key")).unwrap();
+    std::fs::write(&secret_file, "0123456789abcdef".repeat(4)).unwrap();
+    let token = |name| {
+        pinhole(&["token", "--token-secret-file", &secret_file, "--room", ROOM, "--name", name])
+    };
+    let start = |state, host| {
+        let (url, own) =
+            (format!("unix://{}", redis.socket().display()), Host::ipv4(host).to_string());
+        Server::start_from(
+            state,
+            host,
+            1,
+            &["--redis", &url, "--advertise", &own, "--token-secret-file", &secret_file],
+        )
+    };
+    let mut browser = Browser::start(&stage.hosts[0], Kind::Chromium);
+    let [first_state, second_state] = states;
+    let mut first = start(first_state, &stage.server_host);
+    let address = webrtc_address(&first);
+    browser.open("https");
+    let refused =
+        format!("pinhole.join('{address}', {{room: '{ROOM}'}}).catch((error) => error.code)");
+    assert_eq!(browser.eval(&refused), "token_refused");
+    // The browser's own PBKDF2 must give the same key as the native member's.
+    browser.enter(
+        &address,
+        json!({"room": ROOM, "token": token("A"), "serverKeys": [key], "secret": "é"}),
+    );
+    let flags = ["--token", &token("B"), "--secret", "é", "--reliable"];
+    let mut native = Player::join_with(&stage.hosts[1], first.address(), ROOM, &flags);
+
+    let second = start(second_state, &second_host);
+    wait_for_eq("both nodes", &Some(2), || {
+        first.get_json("/cluster")["nodes"].as_array().map(Vec::len)
+    });
+    first.process.signal("TERM");
+    wait_until("the drain", || first.process.exit_status().ok_or("it goes on".into()));
+    native.broadcast("moved");
+    browser.wait_for("player.reliable.B", json!(["moved"]));
+    assert_eq!(second.member("A", "transport"), "webrtc");
+    native.assert_undisturbed();
 }

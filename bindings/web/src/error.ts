@@ -1,5 +1,3 @@
-import type * as api from "./types.js";
-
 /** An error as the member describes it. */
 export interface Described {
   code: string;
@@ -7,10 +5,12 @@ export interface Described {
   temporary: boolean;
 }
 
-/** Why a call has failed or a membership has ended. */
-export class PinholeError extends Error implements api.PinholeError {
+/** Why a call has failed or a membership has ended. Its `message` is a sentence that names the cause. */
+export class PinholeError extends Error {
   override readonly name = "PinholeError";
+  /** A name that will not change, such as `"no_such_room"`, `"room_full"` or `"no_answer"`. */
   readonly code: string;
+  /** Whether trying again later may work. */
   readonly temporary: boolean;
 
   constructor({ code, message, temporary }: Described) {

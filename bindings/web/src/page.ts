@@ -14,12 +14,12 @@ export function watchPage(listener: (state: PageState) => void): () => void {
   const watching = new AbortController();
   const { signal } = watching;
   let isClosing = false;
-  // Browsers differ in whether a page that closes is hidden before or after its `pagehide`.
   const tell = (closing = isClosing): void => {
     isClosing = closing;
-    listener(isClosing ? "closing" : document.hidden ? "hidden" : "visible");
+    if (!signal.aborted) listener(isClosing ? "closing" : document.hidden ? "hidden" : "visible");
   };
-  document.addEventListener("visibilitychange", tell.bind(null, undefined), { signal });
+  // A page that closes is also hidden, and never gets to a timer. If only that were heard, it would stay for 10 minutes.
+  document.addEventListener("visibilitychange", () => setTimeout(tell.bind(null, undefined)), { signal });
   addEventListener("pagehide", tell.bind(null, true), { signal });
   addEventListener("pageshow", tell.bind(null, false), { signal });
   if (document.hidden) tell();

@@ -113,7 +113,9 @@ export class Session {
     if (reply.wait !== null) this.#timer.set(reply.wait);
     // The last event comes before the last datagrams, which must still leave.
     let last: Described | null | undefined;
-    for (const output of outputs) {
+    // A page that is closing cannot repeat what is lost, so it sends copies.
+    const copies = request.do === "closing" ? outputs.filter((output) => output.kind === "to_server") : [];
+    for (const output of [...outputs, ...copies, ...copies]) {
       if (output.kind === "to_server") this.#routes.toDataChannel(output.address, output.data);
       else if (output.kind === "to_websocket") this.#routes.toWebSocket(output.url, output.data);
       else if (!("fields" in output)) this.#peers[output.kind === "to_peer" ? "send" : "take"](output.id, output.data);

@@ -1,5 +1,7 @@
 /** The types of the package's API. */
 
+import type { PinholeError } from "./error.js";
+
 /** Names a member for as long as it is in the room: 16 hexadecimal digits, the same for everyone. */
 export type MemberId = string;
 
@@ -168,14 +170,6 @@ export interface RoomEvents {
   ticket: { ticket: string };
   /** The last event. `error` is `null` after a leave that has lost nothing. */
   close: { error: PinholeError | null };
-}
-
-/** Its `message` is a sentence that names the cause. */
-export interface PinholeError extends Error {
-  /** A name that will not change, such as `"no_such_room"`, `"room_full"` or `"no_answer"`. */
-  readonly code: string;
-  /** Whether trying again later may work. */
-  readonly temporary: boolean;
 }
 
 /** This page's place in a room. */

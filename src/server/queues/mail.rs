@@ -30,6 +30,8 @@ pub enum ShardMail {
     Stats(oneshot::Sender<ShardLoad>),
     /// Asks on which WebSockets its links are.
     Streams(oneshot::Sender<Vec<StreamId>>),
+    /// A browser has closed this WebSocket or data channel, which may be this link's, as it does when its page goes.
+    GoingAway(LinkId, StreamId),
     /// Send what earlier mail has made ready, and end.
     Stop,
 }

@@ -18,9 +18,9 @@ pub use streams::{Outbound, Streams, worker_of};
 use tokio::sync::oneshot;
 pub use webrtc::WebRtcHandle;
 
-use super::handoff::{Endpoint, WebRtcUpdate};
+use super::handoff::{Endpoint, StreamId, WebRtcUpdate};
 use super::rendezvous::{Rendezvous, RoomView};
-use crate::wire::shard_of;
+use crate::wire::{LinkId, shard_of};
 
 /// A healthy thread answers within milliseconds.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
@@ -79,6 +79,14 @@ impl Queues {
     /// It never waits. If WebRTC is off, the queue has no receiver and keeps nothing.
     pub fn tell_webrtc(&self, update: WebRtcUpdate) {
         let _ = self.webrtc_updates.send(update);
+    }
+
+    /// If there is no room for this, the member times out as usual.
+    pub fn going_away(&self, link: LinkId, stream: StreamId) {
+        if let Some(shard) = self.shards.get(link.shard()) {
+            shard.offer(ShardMail::GoingAway(link, stream));
+            shard.wake();
+        }
     }
 
     /// For callers outside the side thread.

@@ -198,6 +198,7 @@ impl Rendezvous {
             Notice::Silent { checks, questions } => {
                 silences.note_silence(cx, link, checks, questions)
             }
+            Notice::PageClosing => silences.note_closing(member),
             Notice::Back => silences.note_return(cx, link),
             Notice::Gone(CloseCode::MOVED) => {
                 if !std::mem::replace(&mut member.has_moved, true) {

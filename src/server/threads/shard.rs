@@ -188,6 +188,7 @@ impl ShardThread {
                     })
                 }
                 Ok(ShardMail::Streams(reply)) => _ = reply.send(self.shard.streams().collect()),
+                Ok(ShardMail::GoingAway(link, stream)) => self.shard.going_away(link, stream),
                 Ok(ShardMail::Stop) => return ControlFlow::Break(()),
                 Err(_) => return ControlFlow::Continue(()),
             }

@@ -70,6 +70,11 @@ impl WebRtcThread {
         })?;
         let refused = self.queues.offer_all(self.gateway.output().messages.drain(..));
         self.gateway.count_drops(Dropped::StreamBacklog, refused as u64);
+        self.gateway
+            .output()
+            .closed
+            .drain(..)
+            .for_each(|(link, id)| self.queues.going_away(link, id));
         Ok(())
     }
 

@@ -9,6 +9,7 @@ use super::hello::DtlsCookie;
 use super::output::Output;
 use super::sctp::{Association, Event};
 use crate::server::handoff::{Endpoint, MAX_WEBRTC_DATAGRAM};
+use crate::wire::LinkId;
 use crate::wire::drops::{Dropped, Drops};
 
 /// What a gateway lends to its connections.
@@ -39,6 +40,8 @@ pub(super) struct Connection {
     pub state: State,
     /// It is in its gateway's queue of timers.
     pub has_timer: bool,
+    /// The last that its datagrams have named.
+    pub link: Option<LinkId>,
     session: Session,
     association: Option<Association>,
 }
@@ -46,7 +49,7 @@ pub(super) struct Connection {
 impl Connection {
     pub fn new(endpoint: Endpoint, session: Session) -> Connection {
         let state = State::Handshaking;
-        Connection { endpoint, state, has_timer: false, session, association: None }
+        Connection { endpoint, state, has_timer: false, link: None, session, association: None }
     }
 
     pub fn cookie(&self) -> &DtlsCookie {
@@ -121,7 +124,10 @@ impl Connection {
                         continue;
                     };
                     association.handle(packet, &mut cx.drops, |event| match event {
-                        Event::Message(it) => cx.output.messages.push((self.endpoint, it)),
+                        Event::Message(it) => {
+                            self.link = LinkId::named_by(&it).or(self.link);
+                            cx.output.messages.push((self.endpoint, it));
+                        }
                         Event::Transmit(packet) => answers.push(packet),
                         Event::Closed => self.state = State::Closed,
                     });

@@ -212,7 +212,10 @@ impl Gateway {
                 self.stats.refusals.count(Refusal::Failed);
                 self.remove(id);
             }
-            State::Closed => self.close(now, id),
+            State::Closed => {
+                self.cx.output.closed.extend(connection.link.map(|link| (link, id)));
+                self.close(now, id);
+            }
             _ if connection.needs_timer() && !connection.has_timer => {
                 connection.has_timer = true;
                 self.timers.push_back((now + TIMER, id));

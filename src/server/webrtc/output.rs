@@ -1,12 +1,15 @@
 //! What a gateway has made ready.
 
-use crate::server::handoff::{Endpoint, Outgoing};
+use crate::server::handoff::{Endpoint, Outgoing, StreamId};
+use crate::wire::LinkId;
 
 /// Its owner empties it after each turn, which bounds it.
 #[derive(Default)]
 pub struct Output {
     /// Messages from data channels, each a datagram for a shard or the control thread.
     pub messages: Vec<(Endpoint, Vec<u8>)>,
+    /// The connections that their browsers have closed, each with the link that it may have carried.
+    pub closed: Vec<(LinkId, StreamId)>,
     /// The recipient of each packet, and where that ends in `bytes`.
     packets: Vec<(Endpoint, usize)>,
     bytes: Vec<u8>,

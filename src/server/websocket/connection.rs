@@ -14,6 +14,8 @@ use tokio::time::{timeout, timeout_at};
 use tungstenite::Message;
 use tungstenite::handshake::server::{ErrorResponse, Request};
 use tungstenite::http::{Response, header};
+use tungstenite::protocol::CloseFrame;
+use tungstenite::protocol::frame::coding::CloseCode;
 
 use super::limiter::Refusal;
 use super::state::WebSocketState;
@@ -22,7 +24,7 @@ use crate::server::config::address::forwarded;
 use crate::server::demo::peek_request;
 use crate::server::handoff::{Endpoint, StreamId};
 use crate::server::tls::starts_tls;
-use crate::wire::Timeout;
+use crate::wire::{LinkId, Timeout};
 
 /// A connection must have become a WebSocket by then, which includes any TLS handshake.
 const GREETING_TIMEOUT: Duration = Duration::from_secs(5);
@@ -137,14 +139,25 @@ impl Connection {
     }
 
     async fn read(&self, mut source: impl Stream<Item = tungstenite::Result<Message>> + Unpin) {
+        let mut link = None;
         loop {
             for _ in 0..PER_TURN {
                 match timeout(Timeout::DEFAULT.get(), source.next()).await {
                     Ok(Some(Ok(Message::Binary(datagram)))) => {
+                        link = LinkId::named_by(&datagram).or(link);
                         let taken = self.state.queues.offer(self.from, datagram.to_vec());
                         self.state.queues.streams.count_drops((!taken).into());
                     }
                     Ok(Some(Ok(Message::Ping(_) | Message::Pong(_)))) => {}
+                    // Firefox may close a page's WebSocket before the page can say that it is closing.
+                    Ok(Some(Ok(Message::Close(Some(CloseFrame {
+                        code: CloseCode::Away,
+                        ..
+                    }))))) => {
+                        return link
+                            .into_iter()
+                            .for_each(|link| self.state.queues.going_away(link, self.id));
+                    }
                     _ => return,
                 }
             }

@@ -282,6 +282,14 @@ impl Shard {
         self.streams.values().copied()
     }
 
+    /// A browser has closed this WebSocket or data channel. That counts only for a link which is on it.
+    pub fn going_away(&mut self, link: LinkId, stream: StreamId) {
+        let at = self.indexes.get(&link).copied();
+        if at.is_some_and(|at| self.link(at).endpoint.stream == Some(stream)) {
+            self.notify(link, Notice::PageClosing);
+        }
+    }
+
     /// Where links have come and gone since the last call.
     pub fn take_link_changes(&mut self) -> std::vec::Drain<'_, WebRtcUpdate> {
         self.link_changes.drain(..)

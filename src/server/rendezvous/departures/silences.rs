@@ -29,6 +29,8 @@ struct Silence {
     since: u64,
     /// When anyone last did, as far as the server knows.
     heard_at: u64,
+    /// From when a reload is waited for, if its page is closing.
+    closed_at: u64,
 }
 
 fn checks(time: Duration) -> u64 {
@@ -86,7 +88,7 @@ impl Silences {
         let round_trip = checks(Duration::from_millis(rtt_ms.into()).min(MAX_ROUND_TRIP));
         if u64::from(questions) >= round_trip + u64::from(QUESTIONS_BESIDE_ROUND_TRIP) {
             let since = self.checks.saturating_sub(quiet.into());
-            self.silent.entry(link).or_insert(Silence { since, heard_at: since });
+            self.silent.entry(link).or_insert(Silence { since, heard_at: since, closed_at: since });
             cx.rooms[index].set_silent(slot, true);
             cx.outputs.command(link, Command::Noted { link, is_silent: true });
         }
@@ -97,6 +99,16 @@ impl Silences {
         self.silent.remove(&link);
         cx.rooms[index].set_silent(slot, false);
         cx.outputs.command(link, Command::Noted { link, is_silent: false });
+    }
+
+    /// A browser has closed this link's connection. A page that is still there does so when it has a new one, maybe
+    /// after a long silence, and corrects this with the report that follows its link's move.
+    pub fn note_closing(&mut self, member: &mut Member) {
+        // A proxy that stops may close a native member's in the same way.
+        if member.profile.features.has(Features::BROWSER) {
+            member.page = PageState::Closing;
+            self.silent.entry(member.link).and_modify(|silence| silence.closed_at = self.checks);
+        }
     }
 
     /// Another wants the place of this link, whose member may have crashed.
@@ -163,7 +175,7 @@ impl Silences {
                     && !is_heard
                     && has_lasted(at.max(silence.heard_at), CONTEST_TIMEOUT)
             });
-            if member.page == PageState::Closing && has_lasted(silence.since, RELOAD_TIMEOUT) {
+            if member.page == PageState::Closing && has_lasted(silence.closed_at, RELOAD_TIMEOUT) {
                 departures.dismiss(cx, now, index, slot, CloseCode::LEFT);
             } else if is_given_up
                 || has_lasted(silence.heard_at, timeout(room, member))
