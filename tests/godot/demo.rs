@@ -73,7 +73,6 @@ fn agreed_ids(players: &[Player]) -> [u64; 4] {
 }
 
 #[test]
-#[ignore = "needs Godot and the NAT lab; run tools/test"]
 fn four_players_go_on_through_a_restart_of_the_server_and_a_change_of_network() {
     let stage =
         Stage::new([Nat::PortRestricted, Nat::LinuxDefault, Nat::PortRestricted, Nat::ServerOnly]);
@@ -111,7 +110,6 @@ fn four_players_go_on_through_a_restart_of_the_server_and_a_change_of_network() 
 }
 
 #[test]
-#[ignore = "needs Godot and the NAT lab; run tools/test"]
 fn quick_play_brings_strangers_together_through_the_relay() {
     let stage = Stage::new([Nat::FullCone; 2]);
     let server = stage.serve();
@@ -126,7 +124,6 @@ fn quick_play_brings_strangers_together_through_the_relay() {
 }
 
 #[test]
-#[ignore = "needs Godot and the NAT lab; run tools/test"]
 fn its_scripts_are_fully_typed_and_draw_no_warning() {
     let (lab, project) = (Lab::new(), Project::with(&["demo", "scenarios/deny_warnings.gd"]));
     let host = lab.public_host("godot");

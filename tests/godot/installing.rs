@@ -62,7 +62,6 @@ fn assert_plays_by_code(start: impl Fn(&[&str]) -> Process) {
 }
 
 #[test]
-#[ignore = "needs Godot and the NAT lab; run tools/test"]
 fn three_lines_put_an_enet_game_online_in_the_editor_and_when_exported() {
     let (lab, project) = (Lab::new(), Project::empty());
     let host = lab.public_host("godot");
@@ -92,7 +91,6 @@ fn three_lines_put_an_enet_game_online_in_the_editor_and_when_exported() {
 }
 
 #[test]
-#[ignore = "needs Godot and the NAT lab; run tools/test"]
 fn the_guides_other_examples_compile() {
     let (lab, project) = (Lab::new(), Project::with(&[]));
     let functions =

@@ -23,7 +23,6 @@ fn run_suite(suite: &str, network: &str) {
 macro_rules! suites {
     ($($name:ident: $suite:literal on $network:literal,)*) => {$(
         #[test]
-        #[ignore = "needs Godot and the NAT lab; run tools/test"]
         fn $name() {
             run_suite($suite, $network);
         }
@@ -42,7 +41,6 @@ suites! {
 }
 
 #[test]
-#[ignore = "needs Godot and the NAT lab; run tools/test"]
 fn quitting_in_any_state_is_clean_and_leaves_the_room() {
     let (lab, project) = (Lab::new(), Project::with(&["scenarios"]));
     let host = lab.public_host("godot");
