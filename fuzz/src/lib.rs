@@ -10,6 +10,7 @@ mod lobby;
 mod member;
 mod parsers;
 mod server;
+mod webrtc;
 mod wire;
 
 use std::collections::BTreeSet;
@@ -32,4 +33,4 @@ pub struct Target {
 }
 
 /// Every target.
-pub static TARGETS: [Target; 3] = [parsers::TARGET, server::TARGET, member::TARGET];
+pub static TARGETS: [Target; 4] = [parsers::TARGET, server::TARGET, member::TARGET, webrtc::TARGET];

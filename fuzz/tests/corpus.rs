@@ -60,6 +60,11 @@ fn member() {
 }
 
 #[test]
+fn webrtc() {
+    replay("webrtc");
+}
+
+#[test]
 fn every_input_has_a_name_that_says_what_it_is_for() {
     let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus");
     for target in &TARGETS {

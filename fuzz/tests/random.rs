@@ -104,3 +104,8 @@ fn server() {
 fn member() {
     play("member", 100, |_| LOBBY_PREFIX);
 }
+
+#[test]
+fn webrtc() {
+    play("webrtc", 100, |random| random.u32() as u8);
+}

@@ -62,8 +62,8 @@ impl Server {
             tokio::sync::oneshot::channel(),
         );
         let webrtc = (0..config.gateways()).map(|_| WebRtcHandle::new().map(Arc::new));
-        let (webrtc, (webrtc_updates, updates)) =
-            (webrtc.collect::<io::Result<_>>()?, crossbeam_channel::unbounded());
+        let (webrtc, (shared, webrtc_updates)) =
+            (webrtc.collect::<io::Result<_>>()?, Shared::new(config.limits));
         let queues = Queues { control, shards: shards.into(), streams, webrtc, webrtc_updates };
         let websockets = std::mem::take(&mut listeners.websockets);
         let (store, listeners) = (Arc::new(store), Arc::new(listeners));
@@ -117,7 +117,7 @@ impl Server {
         server.spawn(Role::Control, "control".into(), move || {
             thread.run(MmsgDriver::new(sockets, &waker, Offload::None)?)
         })?;
-        server.start_webrtc(config, Shared::new(config.limits, updates), webrtc_outbound)?;
+        server.start_webrtc(config, shared, webrtc_outbound)?;
         let admin_state = AdminState {
             queues: queues.clone(),
             status: status.clone(),

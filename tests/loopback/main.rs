@@ -41,6 +41,7 @@ mod tls;
 mod tokens;
 mod tunnel;
 mod upgrade;
+mod webrtc;
 mod websocket;
 mod websocket_failures;
 mod websocket_limits;

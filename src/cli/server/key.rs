@@ -1,11 +1,13 @@
 //! `pinhole key`
 
 use std::io::ErrorKind;
-use std::net::SocketAddr;
+use std::net::{Ipv6Addr, SocketAddr};
 
-use pinhole::ServerKey;
-use pinhole::server::{public_key, stored_public_key};
+use anyhow::Context;
+use pinhole::server::{public_key, stored_public_key, webrtc_fingerprint};
+use pinhole::{DEFAULT_PORT, ServerKey};
 use ureq::http::Method;
+use url::Url;
 
 use super::admin_client::AdminClient;
 use super::settings::{self, Flags};
@@ -16,6 +18,9 @@ use crate::cli::output::{complain, output};
 pub struct Key {
     #[command(flatten)]
     flags: Flags,
+    /// Print instead what a web page needs to reach the server by WebRTC at this public address or name
+    #[arg(long, value_name = "HOST[:PORT]", value_parser = with_port)]
+    webrtc_host: Option<String>,
 }
 
 impl Key {
@@ -27,9 +32,9 @@ impl Key {
         let admin =
             settings.admin().filter(|_| !names_directory || settings.origin("admin").is_some());
         let running = admin.and_then(|admin| Some((admin, running_key(admin)?)));
-        if let Some((admin, key)) = running.filter(|_| !names_directory) {
+        if let Some((admin, (key, fingerprint))) = running.clone().filter(|_| !names_directory) {
             complain("note", &format!("this is the key of the server that runs at {admin}"));
-            return output(format!("{key}\n"));
+            return self.print(key, || fingerprint.context("that server has WebRTC turned off"));
         }
 
         let state_dir = settings.state_dir()?;
@@ -40,15 +45,34 @@ impl Key {
             let scope = "only a server with that --state-dir has it";
             complain("note", &format!("{origin} in {state_dir:?}; {scope}"));
         }
-        if let Some((admin, other)) = running.filter(|(_, other)| *other != key) {
+        if let Some((admin, (other, _))) = running.filter(|(_, (other, _))| *other != key) {
             settings::warn(format!("the server that runs at {admin} has another key: {other}"));
         }
-        output(format!("{key}\n"))
+        self.print(key, || Ok(webrtc_fingerprint(state_dir)?))
+    }
+
+    fn print(
+        &self,
+        key: ServerKey,
+        fingerprint: impl FnOnce() -> anyhow::Result<String>,
+    ) -> anyhow::Result<()> {
+        output(match &self.webrtc_host {
+            Some(host) => format!("webrtc://{host}/{}\n", fingerprint()?),
+            None => format!("{key}\n"),
+        })
     }
 }
 
-/// Warns if something is there and does not tell.
-fn running_key(admin: SocketAddr) -> Option<ServerKey> {
+fn with_port(text: &str) -> Result<String, &'static str> {
+    let text = text.parse::<Ipv6Addr>().map_or(text.into(), |ip| format!("[{ip}]"));
+    let url = Url::parse(&format!("webrtc://{text}")).ok();
+    let is_bare = |url: &Url| !text.contains(['/', '?', '#', '@']) && url.port() != Some(0);
+    let write = |url: Url| Some(format!("{}:{}", url.host()?, url.port().unwrap_or(DEFAULT_PORT)));
+    url.filter(is_bare).and_then(write).ok_or("give an IP address or a name, as HOST or HOST:PORT")
+}
+
+/// With its WebRTC fingerprint, if it has one. Warns if something is there and does not tell.
+fn running_key(admin: SocketAddr) -> Option<(ServerKey, Option<String>)> {
     let client = AdminClient::without_token(admin);
     let cause = match client.send(Method::GET, "/key") {
         Err(ureq::Error::Io(error)) if error.kind() == ErrorKind::ConnectionRefused => return None,
@@ -56,7 +80,9 @@ fn running_key(admin: SocketAddr) -> Option<ServerKey> {
         Ok(answer) => {
             let (status, json) = (answer.status, client.accept(Ok(answer)).unwrap_or_default());
             match json["public_key"].as_str().map(str::parse) {
-                Some(Ok(key)) => return Some(key),
+                Some(Ok(key)) => {
+                    return Some((key, json["webrtc_fingerprint"].as_str().map(Into::into)));
+                }
                 _ => format!("it answers {status}"),
             }
         }

@@ -109,17 +109,31 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::wire::Kind;
+    use crate::server::handoff::looks_like_dtls;
+    use crate::wire::{Header, Kind, LinkId};
 
     fn bind(address: SocketAddr) -> io::Result<Group> {
         Group::bind(address, false, 3, 2)
+    }
+
+    fn receive(socket: &Socket) -> Vec<u8> {
+        let socket = UdpSocket::from(socket.try_clone().unwrap());
+        socket.set_nonblocking(false).unwrap();
+        socket.set_read_timeout(Some(Duration::from_secs(10))).unwrap();
+        let mut buffer = [0; 16];
+        let len = socket.recv(&mut buffer).unwrap();
+        buffer[..len].to_vec()
     }
 
     #[test]
     fn the_kernel_steers_link_datagrams_to_their_shard_and_all_else_to_socket_0() {
         let group = bind("127.0.0.1:0".parse().unwrap()).unwrap();
         let (link, hello) = (Kind::Link.first_byte(), Kind::Hello.first_byte());
-        let cases: [(&[u8], usize); 8] = [
+        let cases: [(&[u8], usize); 12] = [
+            (&[link, 2, 0xfd, 0, 0x21, 0x12, 0xa4, 0x42], 2),
+            (&[link, 0xfe, 0xfd, 1, 0, 0, 0, 0], 0),
+            (&[0x21, 0, 0xfd, 0, 0, 0, 0, 0], 0),
+            (&[0, 1, 0, 0, 0x21, 0x12, 0xa4, 0x43], 0),
             (&[link, 1], 1),
             (&[link, 2], 2),
             (&[link, 3], 3),
@@ -132,12 +146,42 @@ mod tests {
         // Each sender has another port, so steering by hash could not pass.
         for (datagram, index) in cases.repeat(4) {
             UdpSocket::bind("127.0.0.1:0").unwrap().send_to(datagram, group.address).unwrap();
-            let socket = UdpSocket::from(group.sockets[index].try_clone().unwrap());
-            socket.set_nonblocking(false).unwrap();
-            socket.set_read_timeout(Some(Duration::from_secs(10))).unwrap();
-            let mut buffer = [0; 8];
-            let len = socket.recv(&mut buffer).unwrap();
-            assert_eq!(&buffer[..len], datagram);
+            assert_eq!(receive(&group.sockets[index]), datagram);
+        }
+    }
+
+    #[test]
+    fn stun_and_dtls_go_to_one_webrtc_socket_for_each_address() {
+        let group = bind("127.0.0.1:0".parse().unwrap()).unwrap();
+        let sockets =
+            [4, 5].map(|index| UdpSocket::from(group.sockets[index].try_clone().unwrap()));
+        let records =
+            (20..=23).flat_map(|kind| [0xfd, 0xff].map(|it| [kind, 0xfe, it, 0, 1, 0, 0, 0]));
+        let datagrams = Vec::from_iter(records.chain([[0, 1, 0, 0, 0x21, 0x12, 0xa4, 0x42]]));
+        let arrives_at = |host: u8, datagram: &[u8]| {
+            let sender = UdpSocket::bind(SocketAddr::from(([127, 0, 0, host], 0))).unwrap();
+            sender.send_to(datagram, group.address).unwrap();
+            let tries = (0..10_000).inspect(|_| std::thread::sleep(Duration::from_micros(500)));
+            tries.map(|count| count % 2).find(|&it| sockets[it].recv(&mut [0; 8]).is_ok()).unwrap()
+        };
+        let mut used = [false; 2];
+        for host in 1..=8 {
+            let first = arrives_at(host, &datagrams[0]);
+            assert!(datagrams.iter().all(|datagram| arrives_at(host, datagram) == first));
+            used[first] = true;
+        }
+        assert_eq!(used, [true; 2]);
+    }
+
+    #[test]
+    fn the_last_shards_keep_every_link_that_does_not_look_like_dtls() {
+        let group = Group::bind("127.0.0.1:0".parse().unwrap(), false, MAX_SHARDS, 1).unwrap();
+        let sender = UdpSocket::bind("127.0.0.1:0").unwrap();
+        for id in [0xfefd_0007, 0xfeff_0000, 0xfefd_0100, 0xfefe_0000, 0xfffd_0000] {
+            let datagram = Header { kind: Kind::Link, id, counter: 0 }.encode();
+            sender.send_to(&datagram, group.address).unwrap();
+            let index = if looks_like_dtls(LinkId(id)) { MAX_SHARDS } else { LinkId(id).shard() };
+            assert_eq!(receive(&group.sockets[1 + index]), datagram);
         }
     }
 

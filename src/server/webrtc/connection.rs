@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use dimpl::Output as DtlsOutput;
 
-use super::dtls::Session;
+use super::dtls::{Fault, Session};
 use super::hello::DtlsCookie;
 use super::output::Output;
 use super::sctp::{Association, Event};
@@ -67,14 +67,18 @@ impl Connection {
         if self.association.is_none() {
             self.handle_timer(cx, now);
         }
-        let (is_refused, was_open) =
-            (self.session.handle(datagram).is_err(), self.state == State::Open);
-        let records = self.drain(cx, now);
-        match self.state {
-            State::Handshaking if is_refused => self.state = State::Failed,
+        let was_open = self.state == State::Open;
+        match self.session.handle(datagram) {
+            Ok(()) => {}
             // Anyone can forge the source, so what cannot be read must not end an open connection.
-            State::Open if was_open && records == 0 => cx.drops.count(Dropped::DtlsRecord),
-            _ => {}
+            Err(Fault::Refused) if was_open => {}
+            Err(_) => {
+                self.state = State::Failed;
+                return;
+            }
+        }
+        if self.drain(cx, now) == 0 && was_open && self.state == State::Open {
+            cx.drops.count(Dropped::DtlsRecord);
         }
     }
 

@@ -5,11 +5,12 @@
 //! its message numbers to where the client's are, and is made to compute the cookie that the client has.
 
 use std::cell::Cell;
-use std::sync::Arc;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use dimpl::crypto::{CryptoProvider, HmacProvider, rust_crypto};
-use dimpl::{Config, CryptoError, Dtls, Error, HashAlgorithm, Output};
+use dimpl::{Config, CryptoError, Dtls, HashAlgorithm, Output};
 
 use super::certificate::Certificate;
 use super::hello::{DtlsCookie, first_hello};
@@ -50,37 +51,26 @@ impl HmacProvider for WithProvenCookie {
     }
 }
 
-/// Starts sessions.
-pub(super) struct Acceptor {
-    config: Arc<Config>,
-    certificate: Certificate,
-}
+/// Building it tests every cipher, which takes milliseconds.
+static CONFIG: LazyLock<Arc<Config>> = LazyLock::new(|| {
+    let provider =
+        CryptoProvider { hmac_provider: &WithProvenCookie, ..rust_crypto::default_provider() };
+    let config = Config::builder()
+        .with_crypto_provider(provider)
+        // Nobody has told us its fingerprint. The handshake inside the channel proves the member.
+        .require_client_certificate(false)
+        .mtu(MAX_DATAGRAM)
+        .max_queue_rx(MAX_WAITING)
+        .flight_start_rto(FIRST_RESEND);
+    config.build().expect("the settings are valid").into()
+});
 
-impl Acceptor {
-    pub fn new(certificate: Certificate) -> Acceptor {
-        let provider =
-            CryptoProvider { hmac_provider: &WithProvenCookie, ..rust_crypto::default_provider() };
-        let config = Config::builder()
-            .with_crypto_provider(provider)
-            // Nobody has told us its fingerprint. The handshake inside the channel proves the member.
-            .require_client_certificate(false)
-            .mtu(MAX_DATAGRAM)
-            .max_queue_rx(MAX_WAITING)
-            .flight_start_rto(FIRST_RESEND)
-            .build();
-        Acceptor { config: config.expect("the settings are valid").into(), certificate }
-    }
-
-    /// A session that awaits the hello with this cookie, which the caller has checked.
-    pub fn accept(&self, now: Instant, cookie: DtlsCookie) -> Session {
-        let dtls = Dtls::new_12(self.config.clone(), self.certificate.0.clone(), now);
-        let mut session = Session { dtls, cookie };
-        let started =
-            session.dtls.handle_timeout(now).and_then(|()| session.handle(&first_hello()));
-        started.expect("the hello is well formed");
-        while let Output::Packet(_) = session.dtls.poll_output(&mut [0; MAX_DATAGRAM]) {}
-        session
-    }
+/// Why a datagram was not taken.
+#[derive(Debug)]
+pub(super) enum Fault {
+    Refused,
+    /// The library has panicked, and the session must not be used again.
+    Broken,
 }
 
 pub(super) struct Session {
@@ -89,10 +79,23 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub fn handle(&mut self, datagram: &[u8]) -> Result<(), Error> {
+    /// A session that awaits the hello with this cookie, which the caller has checked.
+    pub fn accept(now: Instant, certificate: &Certificate, cookie: DtlsCookie) -> Session {
+        let mut dtls = Dtls::new_12(CONFIG.clone(), certificate.0.clone(), now);
+        dtls.handle_timeout(now).expect("no timer runs yet");
+        let mut session = Session { dtls, cookie };
+        session.handle(&first_hello()).expect("the hello is well formed");
+        while let Output::Packet(_) = session.dtls.poll_output(&mut [0; MAX_DATAGRAM]) {}
+        session
+    }
+
+    /// The library parses what strangers send, and a fault in it must not end everybody's rooms. Tests and
+    /// the fuzzer, which have debug assertions, still see it.
+    pub fn handle(&mut self, datagram: &[u8]) -> Result<(), Fault> {
         PROVEN_COOKIE.set(Some(self.cookie));
-        let outcome = self.dtls.handle_packet(datagram);
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.dtls.handle_packet(datagram)));
         PROVEN_COOKIE.set(None);
-        outcome
+        debug_assert!(outcome.is_ok(), "dimpl has panicked");
+        outcome.map_err(|_| Fault::Broken)?.map_err(|_| Fault::Refused)
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::admission::{Admission, Refusal, Refusals};
 use super::certificate::Certificate;
 use super::connection::{Connection, Context, State};
-use super::dtls::Acceptor;
+use super::dtls::Session;
 use super::hello::{ClientHello, DtlsCookie, verify_request};
 use super::output::Output;
 use super::shared::Shared;
@@ -24,6 +24,9 @@ use crate::wire::drops::{Dropped, Drops};
 /// How long an acknowledgement waits for a message to take it along, which is a little over a frame at
 /// 60 Hz. Handshakes are looked after as often.
 const TIMER: Duration = Duration::from_millis(25);
+
+/// Handshakes that may be under way. The oldest makes way, which leaves each half a second at least.
+const MAX_UNFINISHED: usize = 256;
 
 /// What a gateway has counted.
 #[derive(Clone, Copy, Default)]
@@ -46,13 +49,15 @@ pub struct Gateway {
     shared: Arc<Shared>,
     started: Instant,
     cookies: CookieJar,
-    acceptor: Acceptor,
+    certificate: Certificate,
     admission: Admission,
     /// The server chooses the ids, and strangers the addresses.
     connections: HashMap<StreamId, Box<Connection>, hashbrown::DefaultHashBuilder>,
     ids: HashMap<Endpoint, StreamId>,
     serial: u32,
-    /// Holds a connection from its hello on, and so ends handshakes too.
+    /// Those whose handshake may be under way, oldest first.
+    unfinished: VecDeque<StreamId>,
+    /// Holds a connection from its hello on.
     unlinked: Unlinked,
     sweep_at: Instant,
     /// In the order in which they are due, and at most one for each connection.
@@ -75,11 +80,12 @@ impl Gateway {
             shared,
             started: now,
             cookies: CookieJar::new(random.bytes()),
-            acceptor: Acceptor::new(certificate),
+            certificate,
             admission: Admission::default(),
             connections: HashMap::default(),
             ids: HashMap::new(),
             serial: 0,
+            unfinished: VecDeque::new(),
             unlinked: Unlinked::default(),
             sweep_at: now + SWEEP,
             timers: VecDeque::new(),
@@ -151,9 +157,11 @@ impl Gateway {
             self.stats.refusals.count(refusal);
             return Err(Dropped::WebRtcRefused);
         }
+        self.bound_unfinished();
         let id = self.unused_id();
+        self.unfinished.push_back(id);
         let endpoint = Endpoint { stream: Some(id), ..*from };
-        let connection = Connection::new(endpoint, self.acceptor.accept(now, cookie));
+        let connection = Connection::new(endpoint, Session::accept(now, &self.certificate, cookie));
         self.connections.insert(id, connection.into());
         self.ids.insert(*from, id);
         self.unlinked.insert(id, from.origin());
@@ -178,6 +186,19 @@ impl Gateway {
         }
         self.admission.enter(self.uptime_nanos(now), from.origin(), &limits);
         Ok(())
+    }
+
+    fn bound_unfinished(&mut self) {
+        let is_unfinished = |id: &StreamId| {
+            self.connections.get(id).is_some_and(|it| it.state == State::Handshaking)
+        };
+        self.unfinished.retain(is_unfinished);
+        if self.unfinished.len() == MAX_UNFINISHED
+            && let Some(oldest) = self.unfinished.pop_front()
+        {
+            self.stats.refusals.count(Refusal::Failed);
+            self.remove(oldest);
+        }
     }
 
     fn unused_id(&mut self) -> StreamId {

@@ -14,6 +14,8 @@ mod pairs;
 mod sctp;
 mod shared;
 mod stun;
+#[cfg(test)]
+mod tests;
 
 pub use admission::{Refusal, Refusals};
 pub use certificate::Certificate;

@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
-use crossbeam_channel::Receiver;
+use crossbeam_channel::{Receiver, Sender};
 use ipnet::IpNet;
 use parking_lot::{Mutex, MutexGuard};
 
@@ -33,13 +33,15 @@ pub struct Shared {
 
 impl Shared {
     /// Every gateway reads the updates at least once a second, which bounds their queue.
-    pub fn new(limits: Limits, updates: Receiver<WebRtcUpdate>) -> Shared {
-        Shared {
+    pub fn new(limits: Limits) -> (Shared, Sender<WebRtcUpdate>) {
+        let (sender, updates) = crossbeam_channel::unbounded();
+        let shared = Shared {
             updates,
             tables: Tables { limits, ..Tables::default() }.into(),
             pairs: FirstPairs::new(),
             connections: AtomicUsize::new(0),
-        }
+        };
+        (shared, sender)
     }
 
     /// With all that has been told so far.

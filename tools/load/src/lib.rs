@@ -16,6 +16,7 @@ mod run;
 mod search;
 mod soak;
 mod tunnel;
+mod webrtc;
 
 use std::process::ExitCode;
 
@@ -44,6 +45,8 @@ enum Command {
     Lobby(lobby::Lobby),
     /// Sends the same datagrams through a tunnel and without one, and reports loss and delay
     Tunnel(tunnel::Measure),
+    /// Starts pinhole on loopback, and measures its CPU and memory for members by UDP and by WebRTC
+    Webrtc(webrtc::Cost),
     #[command(hide = true)]
     Bare(bare::Bare),
     #[command(hide = true)]
@@ -60,6 +63,7 @@ pub fn main() -> ExitCode {
         Command::Soak(soak) => soak.run(),
         Command::Lobby(lobby) => lobby.run(),
         Command::Tunnel(tunnel) => tunnel.run(),
+        Command::Webrtc(cost) => cost.run(),
         Command::Bare(bare) => bare.run(),
         Command::Pinned(pinned) => pinned.run(),
     };

@@ -1,4 +1,4 @@
-//! `pinhole-load flood` and `soak`, briefly. Nothing here asserts a speed, so a miss is no failure.
+//! `pinhole-load flood`, `soak` and `webrtc`, briefly. Nothing here asserts a speed, so a miss is no failure.
 //!
 //! They start the `pinhole` beside `pinhole-load`, which `cargo test --workspace` builds.
 
@@ -31,7 +31,7 @@ fn number(report: &Value, pointer: &str) -> u64 {
 #[test]
 #[ignore = "needs the NAT lab and the pinhole binary"]
 fn under_every_flood_rooms_go_on_players_join_and_the_log_stays_quiet() {
-    for report in reports("flood --rate 1000 --seconds 0.3 --clients 16", 9) {
+    for report in reports("flood --rate 1000 --seconds 0.3 --clients 16", 13) {
         let number = |pointer| number(&report, pointer);
         assert!(number("/rooms/delivered") > 0, "{report}");
         assert!(number("/joins") > 0 && number("/failed_joins") == 0, "{report}");
@@ -39,10 +39,14 @@ fn under_every_flood_rooms_go_on_players_join_and_the_log_stays_quiet() {
         // Every kind earns some answers, which shows that the flood has reached the server.
         let answers = number("/flood/bytes_answered");
         assert!(answers > 0 || report["kind"] == "junk", "{report}");
-        let returns_cookies =
-            !["junk", "links", "hellos", "full-hellos"].map(Value::from).contains(&report["kind"]);
+        let returns_cookies = !["junk", "links", "hellos", "full-hellos", "stun", "dtls"]
+            .map(Value::from)
+            .contains(&report["kind"]);
         assert_eq!(number("/flood/cookies_returned") > 0, returns_cookies, "{report}");
-        assert!(answers <= number("/flood/bytes_sent"), "{report}");
+        // An address that has returned a DTLS cookie is sent a certificate.
+        let is_proven = report["kind"].as_str().unwrap().starts_with("dtls-cookies");
+        assert!(is_proven || answers <= number("/flood/bytes_sent"), "{report}");
+        assert!(!is_proven || number("/flood/replies") > 0, "{report}");
     }
 }
 
@@ -61,5 +65,14 @@ fn a_server_still_forwards_after_its_buffers_have_overflowed() {
         let number = |pointer| number(&report, pointer);
         assert!(number("/overflows") > 0 && number("/kernel_drops") > 0, "{report}");
         assert!(number("/delivered") > 0 && number("/final_kib") > 0, "{report}");
+    }
+}
+
+#[test]
+#[ignore = "needs the pinhole binary"]
+fn members_by_udp_and_by_webrtc_are_measured_in_one_run() {
+    for report in reports("webrtc --clients 16 --seconds 0.3", 2) {
+        assert!(number(&report, "/rooms/delivered") > 0, "{report}");
+        assert!(report["cpu"].as_f64().unwrap() > 0.0, "{report}");
     }
 }

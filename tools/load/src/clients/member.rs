@@ -18,7 +18,7 @@ pub struct Pinhole {
     server: SocketAddr,
     /// Part of every room's name, so that runs can share a server.
     run: u64,
-    by_websocket: bool,
+    by_stream: bool,
 }
 
 impl Pinhole {
@@ -26,7 +26,7 @@ impl Pinhole {
         Pinhole {
             server,
             run: fastrand::u64(..),
-            by_websocket: matches!(network, Network::WebSocket),
+            by_stream: matches!(network, Network::WebSocket | Network::WebRtc),
         }
     }
 }
@@ -48,7 +48,7 @@ impl Protocol for Pinhole {
     ) -> anyhow::Result<Box<dyn Client>> {
         let options = Options::room(format!("load-{:016x}-{}", self.run, index / layout.room_size))
             .relay_only(!layout.mixed);
-        let options = if self.by_websocket { without_udp(options) } else { options };
+        let options = if self.by_stream { without_udp(options) } else { options };
         player(self.server, options, layout, index, addresses[index])
     }
 }
@@ -160,7 +160,7 @@ impl Client for Player {
         {
             return Ok(());
         }
-        match port.is_websocket() {
+        match port.is_stream() {
             true => self.member.handle_websocket(now, datagram),
             false => self.member.handle_datagram(now, from, datagram),
         }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::io::IoSlice;
+use std::io::{IoSlice, IoSliceMut};
 use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,10 +10,15 @@ use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
 use nix::libc::{in_addr, in_pktinfo};
-use nix::sys::socket::{ControlMessage, MsgFlags, SockaddrStorage, sendmsg, setsockopt, sockopt};
+use nix::sys::socket::{
+    ControlMessage, ControlMessageOwned, MsgFlags, SockaddrStorage, recvmsg, sendmsg, setsockopt,
+    sockopt,
+};
 use pinhole::internal::crypto::puzzle::Solver;
 use pinhole::internal::wire::{self, Attempt, Handshake, Header, LinkId, MAX_DATAGRAM};
 use serde::Serialize;
+use webrtc_client::hello::{Hello, cookie_in, is_server_hello};
+use webrtc_client::stun;
 
 /// Of the crowd's 65,536 addresses, those before this are for the server and the honest.
 pub const FIRST_SOURCE: u32 = 5536;
@@ -30,6 +35,10 @@ const MAX_FOLLOW_UPS: usize = 4096;
 
 /// After this many bad finishes a server forgets the handshake, and has room for another.
 const BAD_FINISHES: usize = 4;
+
+/// A DTLS cookie does not say which hello it answers. So all from one address have the same random
+/// number, until so many datagrams have been sent.
+const PER_DTLS_ATTEMPT: u64 = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -52,6 +61,14 @@ pub enum Kind {
     Puzzles,
     /// Hellos from all addresses that return their cookies and end in bad finishes
     BadFinishes,
+    /// WebRTC's connectivity checks, and plain STUN requests from addresses that have no link
+    Stun,
+    /// DTLS hellos without a cookie, and DTLS records of no connection
+    Dtls,
+    /// DTLS hellos that return their cookies and never finish, from ten addresses
+    DtlsCookies,
+    /// The same from all addresses
+    DtlsCookiesMany,
 }
 
 impl fmt::Display for Kind {
@@ -82,13 +99,19 @@ impl Kind {
     fn sources(self) -> u32 {
         match self {
             Kind::Cookies => 1,
+            Kind::DtlsCookies => 10,
             Kind::CookiesFew => 100,
             _ => SOURCES,
         }
     }
 
     fn returns_cookies(self) -> bool {
-        !matches!(self, Kind::Junk | Kind::Links | Kind::Hellos | Kind::FullHellos)
+        use Kind::*;
+        !matches!(self, Junk | Links | Hellos | FullHellos | Stun | Dtls)
+    }
+
+    pub fn is_webrtc(self) -> bool {
+        matches!(self, Kind::Stun | Kind::Dtls | Kind::DtlsCookies | Kind::DtlsCookiesMany)
     }
 
     fn datagram(self, from: Ipv4Addr, random: &mut fastrand::Rng) -> Vec<u8> {
@@ -115,6 +138,7 @@ impl Kind {
         let socket = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0))?;
         socket.set_nonblocking(true)?;
         setsockopt(&socket, sockopt::RcvBuf, &(4 << 20))?;
+        setsockopt(&socket, sockopt::Ipv4PacketInfo, &true)?;
         let (mut attacker, mut answer) = (Attacker::new(self), [0; MAX_DATAGRAM]);
         let start = Instant::now();
         while !stop.load(Ordering::Relaxed) {
@@ -124,8 +148,8 @@ impl Kind {
                 attacker.tally.bytes_sent += send_from(&socket, from, server, &datagram)? as u64;
                 attacker.tally.sent += 1;
             }
-            while let Ok(len) = socket.recv(&mut answer) {
-                attacker.handle_answer(&answer[..len]);
+            while let Some((to, len)) = receive(&socket, &mut answer) {
+                attacker.handle_answer(to, &answer[..len]);
             }
             if attacker.tally.sent == due {
                 attacker.solve();
@@ -163,15 +187,37 @@ impl Attacker {
 
     fn next_datagram(&mut self) -> (Ipv4Addr, Vec<u8>) {
         if let Some((attempt, datagram)) = self.follow_ups.pop_front() {
-            self.tally.cookies_returned += u64::from(datagram[0] == wire::Kind::Hello.first_byte());
+            self.tally.cookies_returned +=
+                u64::from(datagram[0] != wire::Kind::Finish.first_byte());
             return (Ipv4Addr::from_bits(attempt as u32), datagram);
         }
         let from = crowd(FIRST_SOURCE + self.random.u32(..self.kind.sources()));
-        (from, self.kind.datagram(from, &mut self.random))
+        let datagram = match (self.kind, self.random.bool()) {
+            (Kind::Stun, is_check) => stun::request(is_check.then(stun::new_ufrag).as_deref()),
+            (Kind::Dtls, true) => {
+                let junk = Kind::Junk.datagram(from, &mut self.random);
+                [&[23, 0xfe, 0xfd, 0, 1], &junk[5..]].concat()
+            }
+            (kind, _) if kind.is_webrtc() => Hello::new(self.dtls_attempt(from), &[]).whole(),
+            (kind, _) => kind.datagram(from, &mut self.random),
+        };
+        (from, datagram)
     }
 
-    fn handle_answer(&mut self, answer: &[u8]) {
+    fn dtls_attempt(&self, from: Ipv4Addr) -> Attempt {
+        (self.tally.sent / PER_DTLS_ATTEMPT) << 32 | u64::from(from.to_bits())
+    }
+
+    fn handle_answer(&mut self, to: Ipv4Addr, answer: &[u8]) {
         self.tally.bytes_answered += answer.len() as u64;
+        if self.kind.is_webrtc() {
+            self.tally.replies += u64::from(is_server_hello(answer));
+            if let Some(cookie) = cookie_in(answer).filter(|_| self.kind.returns_cookies()) {
+                let attempt = self.dtls_attempt(to);
+                self.follow_up(attempt, Hello::new(attempt, cookie).whole());
+            }
+            return;
+        }
         let Ok((attempt, answer)) = Handshake::decode(answer) else { return };
         let wants_puzzle = self.kind == Kind::Puzzles && self.puzzle.is_none();
         match answer {
@@ -226,6 +272,18 @@ fn hello(
     let mut ephemeral = [0; 32];
     random.fill(&mut ephemeral);
     Handshake::Hello { cookie, ephemeral, nonce }.encode(attempt)
+}
+
+/// Gives the address to which a datagram has come, and its length.
+fn receive(socket: &UdpSocket, buffer: &mut [u8]) -> Option<(Ipv4Addr, usize)> {
+    let (mut buffers, mut control) = ([IoSliceMut::new(buffer)], nix::cmsg_space!(in_pktinfo));
+    let received =
+        recvmsg::<()>(socket.as_raw_fd(), &mut buffers, Some(&mut control), MsgFlags::empty())
+            .ok()?;
+    let ControlMessageOwned::Ipv4PacketInfo(info) = received.cmsgs().ok()?.next()? else {
+        return None;
+    };
+    Some((Ipv4Addr::from_bits(u32::from_be(info.ipi_addr.s_addr)), received.bytes))
 }
 
 /// The kernel takes only an address of this host's own.

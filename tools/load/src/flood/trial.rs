@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use pinhole::{Client, Error, Options};
 use serde::Serialize;
+use webrtc_client::Channel;
 
 use super::Flood;
 use super::attack::{FIRST_SOURCE, Kind, Tally, crowd};
@@ -47,13 +48,16 @@ struct JoinResults {
     failed_joins: usize,
     /// A failed join counts with the time at which it gave up.
     slowest_join_ms: u128,
+    /// Under a flood of STUN or DTLS, each player also opens a data channel, and gives up after a second.
+    channels: usize,
+    failed_channels: usize,
     #[serde(skip)]
     peak_bytes: u64,
 }
 
 impl Trial {
-    pub const HEADING: &str = "flood          sent/s  answered  overflow   rooms lose      p99  \
-                               joins  slowest    memory  log lines";
+    pub const HEADING: &str = "flood               sent/s  answered  overflow   rooms lose      p99  \
+                               joins  slowest  channels    memory  log lines";
 
     pub fn run(settings: &Flood, kind: Kind) -> anyhow::Result<Trial> {
         let server = Server::start(&settings.binary, &settings.io, crowd(1))?;
@@ -74,7 +78,7 @@ impl Trial {
         // The flood lasts until the last player has got in or given up.
         let (flood, (joining, rooms)) = alongside(
             |stop| kind.flood(server.address, settings.rate, stop),
-            || alongside(|stop| join_repeatedly(&server, stop), || fleet.offer(&offer)),
+            || alongside(|stop| join_repeatedly(&server, kind, stop), || fleet.offer(&offer)),
         )?;
         server.process.ensure_running()?;
         rooms.ensure_intact()?;
@@ -91,7 +95,7 @@ impl Trial {
     }
 
     pub fn misses(&self, rate: u32) -> impl Iterator<Item = &'static str> {
-        let JoinResults { failed_joins, slowest_join_ms, .. } = self.joining;
+        let JoinResults { failed_joins, slowest_join_ms, failed_channels, .. } = self.joining;
         let checks = [
             (
                 self.flood.per_second < MIN_SHARE_OF_RATE * f64::from(rate),
@@ -99,6 +103,8 @@ impl Trial {
             ),
             (self.rooms.loss > MAX_LOSS, "the rooms lost over 0.1%"),
             (failed_joins > 0 || slowest_join_ms > MAX_JOIN.as_millis(), "a join took over 1 s"),
+            // A browser cannot solve a puzzle in DTLS, so it has no way past a crowd that returns cookies.
+            (failed_channels > 0 && self.kind != Kind::DtlsCookiesMany, "a channel took over 1 s"),
             (self.growth_kib >= MAX_GROWTH_KIB, "memory grew by 10 MiB or more"),
             (self.log_lines > MAX_LOG_LINES, "the log was flooded"),
         ];
@@ -107,7 +113,7 @@ impl Trial {
 }
 
 /// One player after another joins, each from a new address, and leaves.
-fn join_repeatedly(server: &Server, stop: &AtomicBool) -> anyhow::Result<JoinResults> {
+fn join_repeatedly(server: &Server, kind: Kind, stop: &AtomicBool) -> anyhow::Result<JoinResults> {
     let mut joining = JoinResults::default();
     std::thread::sleep(HEAD_START);
     for number in 2..FIRST_SOURCE {
@@ -119,6 +125,12 @@ fn join_repeatedly(server: &Server, stop: &AtomicBool) -> anyhow::Result<JoinRes
             Ok(_) => joining.joins += 1,
             Err(Error::NoAnswer(_) | Error::ServerFull) => joining.failed_joins += 1,
             Err(error) => return Err(error.into()),
+        }
+        if kind.is_webrtc() {
+            match Channel::open(crowd(number).into(), server.address, MAX_JOIN) {
+                Ok(_) => joining.channels += 1,
+                Err(_) => joining.failed_channels += 1,
+            }
         }
         joining.peak_bytes = joining.peak_bytes.max(server.process.resident_bytes()?);
         if stop.load(Ordering::Relaxed) {
@@ -134,7 +146,7 @@ impl fmt::Display for Trial {
         let Trial { kind, flood, kernel_drops, rooms, joining, growth_kib, log_lines } = self;
         write!(
             formatter,
-            "{kind:12} {:8.0} {:8.1}% {kernel_drops:9} {:11.3}% {:5.1} ms {:>6} {:5} ms \
+            "{kind:17} {:8.0} {:8.1}% {kernel_drops:9} {:11.3}% {:5.1} ms {:>6} {:5} ms {:>9} \
              {growth_kib:+5} KiB {log_lines:10}",
             flood.per_second,
             100.0 * flood.bytes_answered as f64 / flood.bytes_sent.max(1) as f64,
@@ -142,6 +154,7 @@ impl fmt::Display for Trial {
             rooms.latency.p99_us as f64 / 1000.0,
             format!("{}/{}", joining.joins, joining.joins + joining.failed_joins),
             joining.slowest_join_ms,
+            format!("{}/{}", joining.channels, joining.channels + joining.failed_channels),
         )
     }
 }

@@ -11,6 +11,7 @@ mod port;
 mod ports;
 mod schedule;
 mod udp;
+mod webrtc;
 mod websocket;
 mod xdp;
 

@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
 use super::udp::Udp;
+use super::webrtc::WebRtc;
 use super::websocket::WebSocket;
 use super::xdp::{Addresses, Outbox};
 
@@ -14,6 +15,7 @@ use super::xdp::{Addresses, Outbox};
 pub enum Network {
     Udp,
     WebSocket,
+    WebRtc,
     /// Through this interface.
     Xdp(String, Addresses),
 }
@@ -21,6 +23,7 @@ pub enum Network {
 pub(super) enum Carrier {
     Udp(Udp),
     WebSocket(WebSocket),
+    WebRtc(Box<WebRtc>),
     Xdp { client: usize, address: SocketAddr, outbox: Arc<Mutex<Outbox>> },
 }
 
@@ -42,12 +45,14 @@ impl Port {
         match &self.carrier {
             Carrier::Udp(udp) => udp.address(),
             Carrier::WebSocket(websocket) => websocket.stream.local_addr(),
+            Carrier::WebRtc(webrtc) => webrtc.udp.address(),
             Carrier::Xdp { address, .. } => Ok(*address),
         }
     }
 
-    pub fn is_websocket(&self) -> bool {
-        matches!(self.carrier, Carrier::WebSocket(_))
+    /// Whether it is a WebSocket or a data channel, which a member treats alike.
+    pub fn is_stream(&self) -> bool {
+        matches!(self.carrier, Carrier::WebSocket(_) | Carrier::WebRtc(_))
     }
 
     /// A failure is counted; the datagram is then lost.
@@ -56,6 +61,7 @@ impl Port {
         let sent = match &self.carrier {
             Carrier::Udp(udp) => udp.send(to, datagram),
             Carrier::WebSocket(websocket) => websocket.send(datagram),
+            Carrier::WebRtc(webrtc) => webrtc.send(datagram),
             Carrier::Xdp { client, address, outbox } => {
                 return outbox
                     .lock()

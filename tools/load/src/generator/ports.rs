@@ -11,6 +11,7 @@ use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTime
 
 use super::port::{Carrier, Network, Port};
 use super::udp::{Udp, allow_sockets, receive_drops};
+use super::webrtc::WebRtc;
 use super::websocket::WebSocket;
 use super::xdp::Card;
 
@@ -60,6 +61,11 @@ impl Ports {
                     epoll.add(&websocket.stream, event)?;
                     Carrier::WebSocket(websocket)
                 }
+                (_, Network::WebRtc) => {
+                    let webrtc = WebRtc::new(server)?;
+                    epoll.add(&webrtc.udp, event)?;
+                    Carrier::WebRtc(webrtc.into())
+                }
                 _ => {
                     let udp = Udp::open(server, connect)?;
                     epoll.add(&udp, event)?;
@@ -102,6 +108,9 @@ impl Ports {
                     .receive(&mut self.buffer, |message| {
                         handle(client, port, self.server, message)
                     })?,
+                Carrier::WebRtc(webrtc) => webrtc.receive(&mut self.buffer, |message| {
+                    handle(client, port, self.server, message)
+                })?,
                 Carrier::Xdp { .. } => {}
             }
         }
@@ -130,6 +139,7 @@ impl Ports {
     pub fn receive_drops(&self) -> anyhow::Result<u64> {
         let sockets = self.all.iter().filter_map(|port| match &port.carrier {
             Carrier::Udp(udp) => Some(udp),
+            Carrier::WebRtc(webrtc) => Some(&webrtc.udp),
             _ => None,
         });
         Ok(match &Vec::from_iter(sockets)[..] {
