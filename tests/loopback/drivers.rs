@@ -97,7 +97,7 @@ fn survives_awkward_batches<D: Driver>(
     burst_len: usize,
     open: impl Fn(Vec<socket2::Socket>, &Waker) -> D,
 ) {
-    let group = Group::bind("127.0.0.1:0".parse().unwrap(), false, 1).unwrap();
+    let group = Group::bind("127.0.0.1:0".parse().unwrap(), false, 1, 0).unwrap();
     let waker = Waker::new().unwrap();
     let mut driver = open(vec![group.sockets[0].try_clone().unwrap()], &waker);
     let peer = UdpSocket::bind("127.0.0.1:0").unwrap();
@@ -175,7 +175,7 @@ fn sleeps_without_iowait(open: fn(&[socket2::Socket], &Waker) -> UringDriver) {
         let (waker, (started, task)) = (Waker::new().unwrap(), std::sync::mpsc::channel());
         let watched = waker.clone();
         let thread = std::thread::spawn(move || {
-            let group = Group::bind("127.0.0.1:0".parse().unwrap(), false, 1).unwrap();
+            let group = Group::bind("127.0.0.1:0".parse().unwrap(), false, 1, 0).unwrap();
             let mut driver = open(&group.sockets[..1], &watched);
             started.send(std::fs::canonicalize("/proc/thread-self").unwrap()).unwrap();
             driver.wait(None).unwrap();
@@ -224,7 +224,7 @@ fn uring_survives_awkward_batches_on_older_kernels() {
 #[test]
 #[ignore = "needs io_uring, which containers forbid; tools/test runs it"]
 fn on_older_kernels_a_datagram_ends_a_sleep_and_an_earlier_wake_up_does_not() {
-    let group = Group::bind("127.0.0.1:0".parse().unwrap(), false, 1).unwrap();
+    let group = Group::bind("127.0.0.1:0".parse().unwrap(), false, 1, 0).unwrap();
     let (waker, nap) = (Waker::new().unwrap(), Duration::from_millis(20));
     let mut driver =
         UringDriver::with_poller(&group.sockets[..1], &waker, Offload::Segmentation).unwrap();
@@ -261,7 +261,7 @@ fn keep_segments_together(socket: &UdpSocket) {
 
 fn segments_runs<D: Driver>(open: impl Fn(Vec<socket2::Socket>, &Waker, Offload) -> D) {
     for offload in [Offload::Segmentation, Offload::None] {
-        let group = Group::bind("127.0.0.1:0".parse().unwrap(), false, 1).unwrap();
+        let group = Group::bind("127.0.0.1:0".parse().unwrap(), false, 1, 0).unwrap();
         let waker = Waker::new().unwrap();
         let mut driver = open(vec![group.sockets[0].try_clone().unwrap()], &waker, offload);
         let peers = [(); 3].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap());
