@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr, UdpSocket};
 use std::time::{Duration, Instant};
 
 use pinhole::internal::member::without_udp;
-use pinhole::server::{Config, Server};
+use pinhole::server::Server;
 use pinhole::{Client, Event, MAX_UNSPLIT_MESSAGE, Member, Via};
 use webrtc_client::{Channel, stun};
 
@@ -111,19 +111,20 @@ fn a_link_moves_to_a_new_connection() {
 }
 
 #[test]
-fn a_stopping_server_sends_its_last_word_and_then_closes_the_connection() {
+fn a_stopping_server_tells_the_member_to_resume_and_then_closes_the_connection() {
     let server = start_server(|_| ());
-    let Browser { mut channel, .. } = Browser::join(host(4), server.addresses()[0], "browser");
-    wait_until("nothing more is on its way", || {
-        channel.turn();
-        channel.client.messages.drain(..).count() == 0
-    });
+    let Browser { mut channel, mut member } =
+        Browser::join(host(4), server.addresses()[0], "browser");
     drop(server);
     wait_until("the connection closes", || {
         channel.turn();
         channel.client.is_closed
     });
-    assert!(!channel.client.messages.is_empty());
+    // The member's clock does not run, so only the server's word can tell it.
+    for mut message in channel.client.messages {
+        member.handle_websocket(Instant::now(), &mut message);
+    }
+    assert!(std::iter::from_fn(|| member.poll_event()).any(|event| event == Event::ServerLost));
 }
 
 #[test]
@@ -148,7 +149,8 @@ fn a_native_members_address_gets_stun_answers_until_it_leaves() {
 
 #[test]
 fn a_ban_and_a_reloaded_limit_keep_connections_out() {
-    let server = start_server(|_| ());
+    let mut site = Site::at("127.0.0.1");
+    let server = site.start();
     let is_refused = |from, reason| {
         wait_until(reason, || {
             assert!(Channel::open(from, server.addresses()[0], REFUSED_AFTER).is_err());
@@ -159,9 +161,8 @@ fn a_ban_and_a_reloaded_limit_keep_connections_out() {
     assert_eq!(call(&server, &format!("PUT /bans/{}", host(8)), &[]).0 / 100, 2);
     is_refused(host(8), "banned");
 
-    let mut config = Config::new("unused");
-    config.limits.webrtc_connections = 1;
-    server.reload(&config).unwrap();
+    site.config.limits.webrtc_connections = 1;
+    server.reload(&site.config).unwrap();
     is_refused(host(9), "webrtc_connections");
     assert_eq!(metric(&server, "pinhole_webrtc_handshakes_total"), 1.0);
 }

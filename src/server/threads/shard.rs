@@ -113,8 +113,8 @@ impl ShardThread {
                 pacer.is_overloaded(started),
                 &mut shedding,
             )?;
-            self.pass_on_notices();
             self.shard.take_link_changes().for_each(|change| self.queues.tell_webrtc(change));
+            self.pass_on_notices();
 
             load.batches.observe(self.shard.datagrams_in() - before);
             let is_congested = self.send(&mut driver, &mut load).is_congested;

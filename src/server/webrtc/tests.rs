@@ -91,7 +91,7 @@ impl Bench {
 /// Published games hold a fingerprint. If this fails, mend the code and never the test.
 #[test]
 fn the_certificate_of_a_key_never_changes() {
-    assert_eq!(certificate().fingerprint(), "FINGERPRINT");
+    assert_eq!(certificate().fingerprint(), "iY8IO_cUG3AYc4fk2f8Gjkk864uVhlHxZWKLagT8irw");
     let (client, _) = Bench::new(Limits::default()).connect(at(1, 1));
     assert_eq!(client.fingerprint, Some(certificate().fingerprint()));
     assert_ne!(Certificate::of(&KeyPair::new([8; 32])).fingerprint(), certificate().fingerprint());
