@@ -81,10 +81,7 @@ fn a_browser_plays_with_a_native_member_through_the_relay_and_is_shown_as_webrtc
     assert_eq!(next_message(&native), message);
 
     let seen = server.room("r").unwrap().members.into_iter().find(|it| it.name == "browser");
-    assert_eq!(
-        seen.map(|it| (it.transport, it.address)),
-        Some(("webrtc".into(), (host(1), 0).into()))
-    );
+    assert_eq!(seen.map(|it| (it.transport, it.address)), Some(("webrtc", (host(1), 0).into())));
     for (name, count) in [
         ("pinhole_members{transport=\"webrtc\"}", 1.0),
         ("pinhole_members{transport=\"udp\"}", 1.0),
