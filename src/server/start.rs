@@ -93,8 +93,14 @@ impl Server {
         };
         server.start_shards(config, clocks.0, &meter, shard_mail)?;
         let demo = config.demo.then(|| Demo::new(meter.clone()));
-        let mut rendezvous =
-            Rendezvous::new(clocks, key, config.shards, config.rules(), meter, Random::from_os());
+        let mut rendezvous = Rendezvous::new(
+            clocks,
+            key,
+            config.shards,
+            config.rules(),
+            meter.clone(),
+            Random::from_os(),
+        );
         let node = config.node(server.addresses()[0].port());
         node.into_iter().for_each(|node| rendezvous.join_cluster(Instant::now(), node));
         let ending = server.ending.0.clone();
@@ -117,7 +123,7 @@ impl Server {
         server.spawn(Role::Control, "control".into(), move || {
             thread.run(MmsgDriver::new(sockets, &waker, Offload::None)?)
         })?;
-        server.start_webrtc(config, shared, webrtc_outbound)?;
+        server.start_webrtc(config, shared, &meter, webrtc_outbound)?;
         let admin_state = AdminState {
             queues: queues.clone(),
             status: status.clone(),
@@ -235,6 +241,7 @@ impl Server {
         &mut self,
         config: &Config,
         shared: Shared,
+        meter: &Arc<Meter>,
         outbound: Vec<Outbound>,
     ) -> io::Result<()> {
         let Some(certificate) = self.status.webrtc.as_ref().map(|it| it.certificate.clone()) else {
@@ -248,6 +255,7 @@ impl Server {
                 handle: self.queues.webrtc[index].clone(),
                 outbound,
                 queues: self.queues.clone(),
+                meter: meter.clone(),
             };
             let sockets = self.listeners.sockets(1 + config.shards + index)?;
             self.spawn(Role::WebRtc, format!("webrtc-{index}"), move || thread.run(sockets))?;

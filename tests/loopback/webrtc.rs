@@ -176,6 +176,10 @@ fn a_websocket_that_asks_is_first_told_the_addresses() {
     let server = start_server(|_| ());
     assert_eq!(first_message(&server, "/?a=1&webrtc"), Some(server.webrtc_addresses().concat()));
     assert_eq!(first_message(&server, "/webrtc?nowebrtc"), None);
+    let url = format!("ws://{}/?webrtc", address(&server)).parse().unwrap();
+    let proxied = tungstenite::ClientRequestBuilder::new(url).with_header("X-Forwarded-For", "::2");
+    let told = tungstenite::connect(proxied).unwrap().0.read().unwrap().to_string();
+    assert_eq!(told, server.webrtc_addresses().concat().replace("127.0.0.1", "0.0.0.0"));
 
     let advertised = ["192.0.2.1:5", "[2001:db8::1]:6"];
     let server = start_server(|it| it.advertise = advertised.map(|it| it.parse().unwrap()).into());

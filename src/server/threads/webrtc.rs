@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use socket2::Socket;
 
 use crate::server::handoff::MAX_WEBRTC_DATAGRAM;
+use crate::server::limits::meter::Meter;
 use crate::server::net::{Driver, MmsgDriver, Offload};
 use crate::server::queues::{Outbound, Queues, WebRtcHandle};
 use crate::server::webrtc::Gateway;
@@ -28,6 +29,7 @@ pub struct WebRtcThread {
     pub handle: Arc<WebRtcHandle>,
     pub outbound: Outbound,
     pub queues: Queues,
+    pub meter: Arc<Meter>,
 }
 
 impl WebRtcThread {
@@ -47,6 +49,7 @@ impl WebRtcThread {
                 false => self.gateway.advance(Instant::now()),
             }
             let failures = driver.send(self.gateway.output().packets()).failures;
+            self.meter.add(self.gateway.output().unbilled());
             self.gateway.output().clear_packets();
             self.gateway.count_drops(Dropped::SendFailed, failures);
             *self.handle.stats.lock() = self.gateway.stats();

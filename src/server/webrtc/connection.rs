@@ -4,11 +4,13 @@ use std::time::Instant;
 
 use dimpl::Output as DtlsOutput;
 
+use super::allowance::Allowance;
 use super::dtls::{Fault, Session};
 use super::hello::DtlsCookie;
 use super::output::Output;
 use super::sctp::{Association, Event};
 use crate::server::handoff::{Endpoint, MAX_WEBRTC_DATAGRAM};
+use crate::server::limits::meter::Meter;
 use crate::wire::LinkId;
 use crate::wire::drops::{Dropped, Drops};
 
@@ -42,14 +44,22 @@ pub(super) struct Connection {
     pub has_timer: bool,
     /// The last that its datagrams have named.
     pub link: Option<LinkId>,
+    pub allowance: Allowance,
     session: Session,
     association: Option<Association>,
 }
 
 impl Connection {
-    pub fn new(endpoint: Endpoint, session: Session) -> Connection {
-        let state = State::Handshaking;
-        Connection { endpoint, state, has_timer: false, link: None, session, association: None }
+    pub fn new(now: Instant, endpoint: Endpoint, session: Session) -> Connection {
+        Connection {
+            endpoint,
+            state: State::Handshaking,
+            has_timer: false,
+            link: None,
+            allowance: Allowance::new(now),
+            session,
+            association: None,
+        }
     }
 
     pub fn cookie(&self) -> &DtlsCookie {
@@ -66,6 +76,9 @@ impl Connection {
     pub fn handle_datagram(&mut self, cx: &mut Context, now: Instant, datagram: &[u8]) {
         if self.association.is_none() {
             self.handle_timer(cx, now);
+        }
+        if self.state == State::Failed {
+            return;
         }
         let was_open = self.state == State::Open;
         match self.session.handle(datagram) {
@@ -86,8 +99,9 @@ impl Connection {
         if let Some(association) = &mut self.association {
             let acknowledgement = association.acknowledgement();
             acknowledgement.inspect(|packet| seal(&mut self.session, cx, packet));
-        } else if self.session.dtls.handle_timeout(now).is_err() {
+        } else if self.session.handle_timeout(now).is_err() {
             self.state = State::Failed;
+            return;
         }
         self.drain(cx, now);
     }
@@ -96,6 +110,7 @@ impl Connection {
         let Some(association) = &mut self.association else {
             return cx.drops.count(Dropped::StreamBacklog);
         };
+        cx.output.billed += Meter::billed(&self.endpoint.remote, message.len());
         association.send(now, message, |packet| seal(&mut self.session, cx, &packet));
         self.drain(cx, now);
     }
@@ -114,7 +129,7 @@ impl Connection {
     fn drain(&mut self, cx: &mut Context, now: Instant) -> usize {
         let mut records = 0;
         loop {
-            let mut answers = Vec::new();
+            let (mut answers, mut refused) = (Vec::new(), Vec::new());
             match self.session.dtls.poll_output(&mut cx.buffer) {
                 DtlsOutput::Packet(packet) => cx.output.send(&self.endpoint, packet),
                 DtlsOutput::Connected => self.state = State::Open,
@@ -128,11 +143,15 @@ impl Connection {
                         continue;
                     };
                     association.handle(packet, &mut cx.drops, |event| match event {
-                        Event::Message(it) => {
+                        Event::Message(it) if self.allowance.spend_message(now) => {
                             self.link = LinkId::named_by(&it).or(self.link);
                             cx.output.messages.push((self.endpoint, it));
                         }
-                        Event::Transmit(packet) => answers.push(packet),
+                        Event::Message(_) => refused.push(Dropped::MemberRate),
+                        Event::Answer(_) if !self.allowance.spend_answer(now) => {
+                            refused.push(Dropped::ControlRate)
+                        }
+                        Event::Answer(it) | Event::Acknowledgement(it) => answers.push(it),
                         Event::Closed => self.state = State::Closed,
                     });
                 }
@@ -143,6 +162,7 @@ impl Connection {
                 DtlsOutput::Timeout(_) => return records,
                 _ => {}
             }
+            refused.into_iter().for_each(|reason| cx.drops.count(reason));
             answers.iter().for_each(|packet| seal(&mut self.session, cx, packet));
         }
     }

@@ -26,7 +26,7 @@ const FIRST_RESEND: Duration = Duration::from_millis(250);
 const MAX_WAITING: usize = 8;
 
 thread_local! {
-    /// Is set only during [`Session::handle`].
+    /// Is set only during [`Session::guarded`].
     static PROVEN_COOKIE: Cell<Option<DtlsCookie>> = const { Cell::new(None) };
 }
 
@@ -89,11 +89,19 @@ impl Session {
         session
     }
 
-    /// The library parses what strangers send, and a fault in it must not end everybody's rooms. Tests and
-    /// the fuzzer, which have debug assertions, still see it.
     pub fn handle(&mut self, datagram: &[u8]) -> Result<(), Fault> {
+        self.guarded(|dtls| dtls.handle_packet(datagram))
+    }
+
+    pub fn handle_timeout(&mut self, now: Instant) -> Result<(), Fault> {
+        self.guarded(|dtls| dtls.handle_timeout(now))
+    }
+
+    /// Both calls parse what strangers have sent, and a fault in the library must not end everybody's
+    /// rooms. Tests and the fuzzer, which have debug assertions, still see it.
+    fn guarded<E>(&mut self, call: impl FnOnce(&mut Dtls) -> Result<(), E>) -> Result<(), Fault> {
         PROVEN_COOKIE.set(Some(self.cookie));
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.dtls.handle_packet(datagram)));
+        let outcome = catch_unwind(AssertUnwindSafe(|| call(&mut self.dtls)));
         PROVEN_COOKIE.set(None);
         debug_assert!(outcome.is_ok(), "dimpl has panicked");
         outcome.map_err(|_| Fault::Broken)?.map_err(|_| Fault::Refused)

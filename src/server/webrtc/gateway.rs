@@ -139,6 +139,11 @@ impl Gateway {
                 None => self.open(now, from, hello)?,
             },
         };
+        // A new link must not wait for the next sweep.
+        if let Some(it) = self.connections.get_mut(&id).filter(|it| !it.allowance.is_linked()) {
+            let tables = self.shared.tables();
+            it.allowance.set(tables.has_link(id), &tables.limits);
+        }
         self.drive(now, id, |connection, cx| connection.handle_datagram(cx, now, bytes));
         Ok(())
     }
@@ -161,7 +166,8 @@ impl Gateway {
         let id = self.unused_id();
         self.unfinished.push_back(id);
         let endpoint = Endpoint { stream: Some(id), ..*from };
-        let connection = Connection::new(endpoint, Session::accept(now, &self.certificate, cookie));
+        let connection =
+            Connection::new(now, endpoint, Session::accept(now, &self.certificate, cookie));
         self.connections.insert(id, connection.into());
         self.ids.insert(*from, id);
         self.unlinked.insert(id, from.origin());
@@ -278,6 +284,9 @@ impl Gateway {
         self.admission.sweep(self.uptime_nanos(now));
         let tables = self.shared.tables();
         let linked = self.connections.keys().copied().filter(|&id| tables.has_link(id)).collect();
+        for (&id, connection) in &mut self.connections {
+            connection.allowance.set(tables.has_link(id), &tables.limits);
+        }
         drop(tables);
         for id in self.unlinked.sweep(&linked) {
             self.stats.refusals.count(Refusal::NoLink);

@@ -4,6 +4,7 @@
 //! until that has returned a DTLS cookie. There is no signalling: see "WebRTC" in the protocol.
 
 mod admission;
+mod allowance;
 mod certificate;
 mod connection;
 mod dtls;

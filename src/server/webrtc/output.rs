@@ -1,6 +1,7 @@
 //! What a gateway has made ready.
 
 use crate::server::handoff::{Endpoint, Outgoing, StreamId};
+use crate::server::limits::meter::Meter;
 use crate::wire::LinkId;
 
 /// Its owner empties it after each turn, which bounds it.
@@ -13,6 +14,8 @@ pub struct Output {
     /// The recipient of each packet, and where that ends in `bytes`.
     packets: Vec<(Endpoint, usize)>,
     bytes: Vec<u8>,
+    /// What the threads that made the messages in those packets have put on the meter for them.
+    pub(super) billed: usize,
 }
 
 impl Output {
@@ -29,9 +32,16 @@ impl Output {
         })
     }
 
+    /// What the packets cost beyond their messages, for the [`Meter`].
+    pub fn unbilled(&self) -> usize {
+        let all = self.packets().map(|it| Meter::billed(&it.to.remote, it.bytes.len()));
+        all.sum::<usize>().saturating_sub(self.billed)
+    }
+
     /// Forgets the packets.
     pub fn clear_packets(&mut self) {
         self.packets.clear();
         self.bytes.clear();
+        self.billed = 0;
     }
 }

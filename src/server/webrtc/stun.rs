@@ -53,7 +53,7 @@ impl<'a> Request<'a> {
         while !rest.is_empty() {
             let before = &datagram[..datagram.len() - rest.len()];
             match take_attribute(&mut rest).ok_or(Dropped::Malformed)? {
-                (FINGERPRINT, _) => request.has_fingerprint = true,
+                (FINGERPRINT, [_, _, _, _]) => request.has_fingerprint = true,
                 // Nothing else counts after the integrity.
                 _ if request.key.is_some() => {}
                 (USERNAME, name) => request.username = Some(name),

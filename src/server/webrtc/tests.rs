@@ -239,6 +239,7 @@ fn messages_up_to_a_datagram_pass_both_ways_and_longer_ones_are_dropped() {
     let mut bench = Bench::new(Limits::default());
     let (mut client, endpoint) = bench.connect(at(1, 1));
     for len in (1..10).chain(1120..=MAX_DATAGRAM) {
+        bench.now += SECOND / 60;
         let message = Vec::from_iter((0..len).map(|index| (index + len) as u8));
         bench.gateway.send(bench.now, endpoint.stream.unwrap(), &message);
         for packet in bench.packets().iter().rev() {
@@ -314,4 +315,54 @@ fn a_lost_message_is_given_up_so_that_the_browser_stops_reporting_the_gap() {
     // While there is a gap it acknowledges each packet, and otherwise every second.
     assert_eq!(acknowledgements[4..8], [1; 4]);
     assert_eq!(acknowledgements[30..].iter().sum::<usize>(), 15);
+}
+
+/// An SCTP packet with so many copies of a chunk. No header field is checked.
+fn bundle(chunk: &[u8], count: usize) -> Vec<u8> {
+    [vec![0; 12], chunk.repeat(count)].concat()
+}
+
+#[test]
+fn messages_in_bundles_cannot_fill_the_queues_to_the_other_threads() {
+    let mut bench = Bench::new(Limits::default());
+    let (mut client, endpoint) = bench.connect(at(1, 1));
+    let whole_message = [&[0, 7, 0, 20][..], &[0; 12], b"junk"].concat();
+    let mut flood = |bench: &mut Bench| {
+        bench.wait(SECOND);
+        (0..100).for_each(|_| client.send_record(bench.now, &bundle(&whole_message, 50)));
+        client.exchange(bench.now, |datagram| bench.send(at(1, 1), &datagram));
+        bench.gateway.output().messages.drain(..).count()
+    };
+    assert_eq!((flood(&mut bench), bench.dropped(Dropped::MemberRate)), (100, 4900));
+    bench.tell(WebRtcUpdate::Linked(endpoint));
+    assert_eq!(flood(&mut bench), 1051);
+    let unlimited = Limits { member_messages_per_second: 0, ..Limits::default() };
+    bench.tell(WebRtcUpdate::Limits(unlimited.into()));
+    assert_eq!(flood(&mut bench), 5000);
+    bench.tell(WebRtcUpdate::Unlinked(endpoint));
+    assert_eq!(flood(&mut bench), 100);
+}
+
+#[test]
+fn heartbeats_are_answered_but_make_no_echo_service() {
+    let mut bench = Bench::new(Limits::default());
+    let (mut client, _) = bench.connect(at(1, 1));
+    let heartbeat = [&[4, 0, 3, 232][..], &[0; 996]].concat();
+    bench.wait(SECOND);
+    (0..100).for_each(|_| client.send_record(bench.now, &bundle(&heartbeat, 1)));
+    let answers = client.datagrams.iter().flat_map(|datagram| bench.send(at(1, 1), datagram));
+    assert_eq!((answers.count(), bench.dropped(Dropped::ControlRate)), (10, 90));
+}
+
+#[test]
+fn all_that_webrtc_adds_to_the_servers_datagrams_is_billed() {
+    let mut bench = Bench::new(Limits::default());
+    let (_, endpoint) = bench.connect(at(1, 1));
+    bench.wait(SECOND);
+    bench.gateway.send(bench.now, endpoint.stream.unwrap(), &[0; 100]);
+    assert_eq!(bench.gateway.output().unbilled(), 65);
+    bench.packets();
+    let check = stun::request(Some(&stun::new_ufrag()));
+    bench.gateway.handle_datagram(bench.now, &at(2, 1).into(), &check);
+    assert_eq!(bench.gateway.output().unbilled(), 28 + 64);
 }

@@ -1,6 +1,7 @@
 //! One WebSocket, and the datagrams that wait for it.
 
 use std::collections::VecDeque;
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -80,13 +81,17 @@ impl Connection {
         if stream::tune(&socket).is_err() {
             return;
         }
-        let (arrived_at, mut wants_webrtc) = (socket.local_addr(), false);
+        let (mut arrived_at, mut wants_webrtc) = (socket.local_addr().ok(), false);
         let deadline = tokio::time::Instant::now() + GREETING_TIMEOUT;
         let Ok(Some(socket)) = timeout_at(deadline, self.accept_tls(socket)).await else { return };
         let Some(socket) = self.serve_demo(socket, deadline).await else { return };
         #[allow(clippy::result_large_err, reason = "the library chooses the type")]
         let check = |request: &Request, welcome| {
             wants_webrtc = asks_for_webrtc(request);
+            // Where a proxy reaches the server is nobody else's business. The page needs only the port.
+            if let Some(address) = arrived_at.as_mut().filter(|_| is_forwarded(request)) {
+                address.set_ip(Ipv4Addr::UNSPECIFIED.into());
+            }
             self.identify(request).map(|()| welcome).map_err(refusal_response)
         };
         let greeting =
@@ -127,7 +132,7 @@ impl Connection {
             Err(refusal) => refusal_response(refusal).map(|text| text.unwrap_or_default().into()),
         };
         // The acceptor ends a download that stalls, as it does any connection without a link.
-        let _ = demo.send(response, socket).await;
+        let _ = demo.send(response, self.from.origin(), socket).await;
         None
     }
 
@@ -184,6 +189,10 @@ impl Connection {
             }
         }
     }
+}
+
+fn is_forwarded(request: &Request) -> bool {
+    ["x-forwarded-for", "forwarded"].into_iter().any(|name| request.headers().contains_key(name))
 }
 
 fn asks_for_webrtc(request: &Request) -> bool {

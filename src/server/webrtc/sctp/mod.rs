@@ -50,7 +50,9 @@ const GIVE_UP_AFTER: Duration = Duration::from_millis(100);
 /// What handling a packet has led to, in the order in which it did.
 pub(super) enum Event {
     Message(Vec<u8>),
-    Transmit(Vec<u8>),
+    /// To an INIT, a COOKIE ECHO or a HEARTBEAT.
+    Answer(Vec<u8>),
+    Acknowledgement(Vec<u8>),
     /// The browser has closed the channel or the association.
     Closed,
 }
@@ -123,10 +125,10 @@ impl Association {
                 _ => drops.count(Dropped::Unexpected),
             }
         }
-        answer.map(Event::Transmit).into_iter().for_each(&mut emit);
+        answer.map(Event::Answer).into_iter().for_each(&mut emit);
         self.unacknowledged += if needs_ack { packet.len() } else { 0 };
         if is_urgent || self.unacknowledged >= ACK_BYTES {
-            self.acknowledgement().map(Event::Transmit).into_iter().for_each(emit);
+            self.acknowledgement().map(Event::Acknowledgement).into_iter().for_each(emit);
         }
     }
 
