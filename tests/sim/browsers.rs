@@ -44,13 +44,18 @@ fn departure(states: &[PageState], restarts_server: bool) -> (u64, LeaveReason) 
     seconds.zip(reason).expect("it leaves")
 }
 
+/// The server looks once a second, so a member has gone up to that much after its time.
 #[test]
-fn a_closed_page_has_left_at_the_tick_after_5_s_and_a_hidden_one_times_out_after_10_minutes() {
+fn a_closed_page_has_left_after_5_s_and_a_hidden_one_times_out_after_10_minutes() {
+    use LeaveReason::*;
     use PageState::*;
-    assert_eq!(departure(&[Hidden, Closing], false), (6, LeaveReason::Left));
-    assert_eq!(departure(&[Hidden], false), (600, LeaveReason::TimedOut));
-    assert_eq!(departure(&[Hidden], true), (600, LeaveReason::TimedOut));
-    assert_eq!(departure(&[Closing, Visible], false), (40, LeaveReason::TimedOut));
+    let departures = [
+        departure(&[Hidden, Closing], false),
+        departure(&[Hidden], false),
+        departure(&[Hidden], true),
+        departure(&[Closing, Visible], false),
+    ];
+    assert_eq!(departures, [(6, Left), (601, TimedOut), (601, TimedOut), (41, TimedOut)]);
 }
 
 #[test]

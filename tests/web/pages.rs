@@ -34,6 +34,9 @@ fn reload_and_close(kind: Kind) {
     // It comes back by creating a room again, and then by that room's code.
     for codes in [Default::default(), codes] {
         browser.run("await page.reload()");
+        let other_kind = browser.enter(&ways[0].0, json!({"name": "A", "limit": 2}));
+        assert_ne!(other_kind["code"], first[0].1);
+        browser.eval("player.room.leave()");
         assert_eq!(enter(&mut browser, codes), first);
     }
     natives.iter_mut().for_each(Player::assert_undisturbed);

@@ -23,7 +23,13 @@ pub struct Driver {
 impl Driver {
     pub fn call(&mut self, request: &Value, data: &mut [u8]) {
         let now = Instant::now();
-        let outcome = self.carry_out(now, request, data);
+        let outcome = match request {
+            // That is all of JavaScript's JSON that cannot be read here.
+            Value::Null => {
+                Err(Error::Options("a text has half of a character, such as a cut emoji"))
+            }
+            _ => self.carry_out(now, request, data),
+        };
         let wait = self.member.as_mut().and_then(|member| {
             // A hidden page's timers are slow, so whatever wakes it also does what is due.
             if member.deadline().is_some_and(|deadline| deadline <= now) {
@@ -90,7 +96,7 @@ fn act(
         "hidden" => member.set_page_state(now, PageState::Hidden),
         "closing" => member.set_page_state(now, PageState::Closing),
         "set_limit" => member.set_limit(now, requests::limit(&request["limit"])?)?,
-        "set_locked" => member.set_locked(now, request["locked"] == true)?,
+        "set_locked" => member.set_locked(now, requests::flag(&request["locked"])?)?,
         "remove" => member.remove(now, id()?)?,
         "hand_over" => member.hand_over(now, id()?)?,
         "leave" => member.leave(now),
@@ -100,7 +106,7 @@ fn act(
                 .is_some_and(|(to, id)| member.may_probe(id, to))
                 .into());
         }
-        "change" => return Ok(member.change_properties(now, requests::change(request))?.0.into()),
+        "change" => return Ok(member.change_properties(now, requests::change(request)?)?.0.into()),
         "time" => return Ok(describe::millis(member.time(now)?).into()),
         "members" => return Ok(member.members().iter().map(describe::member).collect()),
         "room" => return Ok(member.room().as_ref().map(describe::room).into()),

@@ -25,6 +25,13 @@ fn millis(value: &Value) -> Result<Duration, Error> {
     time.ok_or(Error::Options("a timeout is a number of milliseconds"))
 }
 
+pub fn flag(value: &Value) -> Result<bool, Error> {
+    match value {
+        Value::Null => Ok(false),
+        _ => value.as_bool().ok_or(Error::Options("a flag must be true or false")),
+    }
+}
+
 fn text(value: &Value) -> Result<&str, Error> {
     value.as_str().ok_or(Error::Options("a name, code, token, key or condition must be a string"))
 }
@@ -57,7 +64,6 @@ pub fn options(request: &Value) -> Result<Options, Error> {
     for (name, value) in
         given.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null())
     {
-        let is_set = *value == true;
         options = match name.as_str() {
             "name" => options.name(text(value)?),
             "game" => options.game(text(value)?),
@@ -66,15 +72,15 @@ pub fn options(request: &Value) -> Result<Options, Error> {
             "limit" => options.limit(limit(value)?),
             "timeout" => options.timeout(millis(value)?),
             "joinTimeout" => options.join_timeout(millis(value)?),
-            "public" => options.public(is_set),
-            "relayOnly" => options.relay_only(is_set),
-            "shareAddress" => options.share_address(is_set),
-            "hostMigration" => options.host_migration(is_set),
-            "volunteer" => options.volunteer(is_set),
+            "public" => options.public(flag(value)?),
+            "relayOnly" => options.relay_only(flag(value)?),
+            "shareAddress" => options.share_address(flag(value)?),
+            "hostMigration" => options.host_migration(flag(value)?),
+            "volunteer" => options.volunteer(flag(value)?),
             "role" if value == "host" => options.host(),
             "role" if value == "guest" => options.guest(),
             "role" => return Err(Error::Options("a role is \"host\" or \"guest\"")),
-            "sortBy" if given["descending"] == true => options.sort_by_descending(text(value)?),
+            "sortBy" if flag(&given["descending"])? => options.sort_by_descending(text(value)?),
             "sortBy" => options.sort_by(text(value)?),
             "page" | "pageSize" => {
                 let number = |name, default| given[name].as_u64().unwrap_or(default) as usize;
@@ -89,15 +95,17 @@ pub fn options(request: &Value) -> Result<Options, Error> {
             "serverKeys" => list(value)?.iter().try_fold(options, |options, key| {
                 Ok::<_, Error>(options.server_key(text(key)?.parse::<ServerKey>()?))
             })?,
-            _ => options,
+            "room" | "code" | "descending" | "webrtc" | "websocket" => options,
+            // A misspelt one may be what pins the server's key or hides the player's address.
+            _ => return Err(Error::Options("an option has a name that this call does not know")),
         };
     }
     Ok(options.browser(request["websocketFirst"] == true))
 }
 
-pub fn change(request: &Value) -> PropertyChange {
+pub fn change(request: &Value) -> Result<PropertyChange, Error> {
     let mut change =
-        if request["own"] == true { PropertyChange::own() } else { PropertyChange::room() };
+        if flag(&request["own"])? { PropertyChange::own() } else { PropertyChange::room() };
     for (key, value) in entries(&request["expect"]) {
         change = match value {
             Some(value) => change.expect(key, value),
@@ -113,6 +121,6 @@ pub fn change(request: &Value) -> PropertyChange {
             };
         }
     }
-    let opened = request["open"].as_object().into_iter().flatten();
-    opened.fold(change, |change, (key, is_open)| change.open_to_all(key, *is_open == true))
+    let mut opened = request["open"].as_object().into_iter().flatten();
+    opened.try_fold(change, |change, (key, is_open)| Ok(change.open_to_all(key, flag(is_open)?)))
 }

@@ -72,5 +72,5 @@ export function parseServer(typed: string, websocket: string | undefined): Serve
     webrtc || !text.includes("://")
       ? secured(`ws://${formatEndpoint(webrtc ?? parseEndpoint(text))}/`)
       : parseWebSocket(text);
-  return { websocket: websocket === undefined ? own : parseWebSocket(websocket.trim()), webrtc };
+  return { websocket: websocket == null ? own : parseWebSocket(websocket.trim()), webrtc };
 }

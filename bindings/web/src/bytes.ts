@@ -1,5 +1,5 @@
 import { mistake } from "./error.js";
-import type { Bytes } from "./types.js";
+import type { Bytes, Keyed } from "./types.js";
 
 /** Bytes that the browser's own interfaces take. */
 export type Datagram = Uint8Array<ArrayBuffer>;
@@ -21,8 +21,12 @@ export function fromBase64(text: string): Datagram {
   return bytes;
 }
 
+export function entriesOf<T>(values: Keyed<T>): [string, T][] {
+  return values instanceof Map ? [...(values as Map<string, T>)] : Object.entries(values as Record<string, T>);
+}
+
 /** The values of properties as JSON can hold them. */
-export function toLists(values: Readonly<Record<string, Bytes | null>> | undefined): object | undefined {
+export function toLists(values: Keyed<Bytes | null> | undefined): object | undefined {
   const list = (value: Bytes | null): number[] | null => (value === null ? null : [...toBytes(value)]);
-  return values && Object.fromEntries(Object.entries(values).map(([key, value]) => [key, list(value)]));
+  return values && Object.fromEntries(entriesOf(values).map(([key, value]) => [key, list(value)]));
 }

@@ -4,6 +4,7 @@ import compressed from "pinhole:wasm";
 import xz from "xz-decompress";
 
 import { type Datagram, decoder, encoder, fromBase64 } from "./bytes.js";
+import { now } from "./clock.js";
 import type { Described } from "./error.js";
 import type { ListedRoom, MemberId, RoomEvents } from "./types.js";
 
@@ -50,21 +51,7 @@ interface Exports {
 /** WASI's answer for a call that the page does not have. The module makes those only to print a panic. */
 const NOT_SUPPORTED = 52;
 
-/** The wall clock must jump by this many milliseconds more than the steady one for that to count as sleep. */
-const SLEEP = 2000;
-
 let compiled: Promise<WebAssembly.Module> | undefined;
-let slept = 0;
-let lastOffset = Date.now() - performance.now();
-
-/** Milliseconds on a clock that never runs backwards, and goes on while the device sleeps. */
-export function now(): number {
-  const steady = performance.now();
-  const offset = Date.now() - steady;
-  if (offset > lastOffset + SLEEP) slept += offset - lastOffset;
-  lastOffset = offset;
-  return steady + slept;
-}
 
 async function compile(): Promise<WebAssembly.Module> {
   const stream = new xz.XzReadableStream(new Blob([fromBase64(compressed)]).stream());

@@ -33,14 +33,27 @@ function run<T>(session: Session, signal: AbortSignal | undefined, take: (event:
   });
 }
 
+/** The core checks the rest. These it never sees as they were given. */
+function checkOptions(options: unknown): void {
+  if (typeof options !== "object" || !options) throw mistake("options", "the second argument is an object of options");
+  const { webrtc, relayOnly, secret, websocket } = options as Record<string, unknown>;
+  if ([webrtc, relayOnly].some((flag) => flag != null && typeof flag !== "boolean"))
+    throw mistake("options", "a flag must be true or false");
+  if ([secret, websocket].some((text) => text != null && typeof text !== "string"))
+    throw mistake("options", "`secret` and `websocket` must be strings");
+}
+
 async function enter(server: string, purpose: Purpose, options: JoinOptions): Promise<Room> {
+  checkOptions(options);
   const code = typeof options.code === "string" ? await normalizeCode(options.code) : null;
   const saved = new SavedTicket(server, purpose, code === null ? options : { ...options, code });
-  const ticket = options.ticket ?? saved.take();
-  const session = await Session.prepare(server, purpose, ticket === undefined ? options : { ...options, ticket });
-  return run(session, options.signal, (event) =>
-    event.kind === "joined" ? new JoinedRoom(session, event.fields, saved) : null,
-  );
+  const enterWith = async (ticket: string | undefined): Promise<Room> => {
+    const session = await Session.prepare(server, purpose, { ...options, ticket });
+    return run(session, options.signal, (event) =>
+      event.kind === "joined" ? new JoinedRoom(session, event.fields, saved) : null,
+    );
+  };
+  return options.ticket == null ? saved.lend(options.signal, enterWith) : enterWith(options.ticket);
 }
 
 /**
@@ -58,6 +71,7 @@ export function match(server: string, options: MatchOptions = {}): Promise<Room>
 
 /** Gives a page of the public rooms, and joins none. */
 export async function list(server: string, options: ListOptions = {}): Promise<RoomPage> {
+  checkOptions(options);
   return run(await Session.prepare(server, "list", options), options.signal, (event) => {
     if (event.kind !== "rooms") return null;
     const rooms = event.fields.rooms.map((room) => ({

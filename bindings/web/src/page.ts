@@ -1,7 +1,8 @@
 /** Keeps a member's seat while its page is hidden, and across a reload. */
 
+import { toLists } from "./bytes.js";
 import type { Purpose } from "./session.js";
-import type { JoinOptions } from "./types.js";
+import type { JoinOptions, MatchOptions } from "./types.js";
 
 export type PageState = "visible" | "hidden" | "closing";
 
@@ -45,19 +46,33 @@ export class SavedTicket {
   readonly #keys: string[];
 
   /** `code` is the normal form of the one in the options. */
-  constructor(server: string, purpose: Purpose, { game, room, code }: JoinOptions) {
+  constructor(server: string, purpose: Purpose, options: JoinOptions & MatchOptions) {
+    const { game, room, code, limit, role, where, secret } = options;
     this.#server = server;
     this.#game = game;
-    this.#keys = [this.#key(code ?? room ?? `(${purpose})`)];
+    // A page that asks for another kind of room must not be put back in the last one.
+    const kind = [purpose, limit, role, where, options.public === true, secret != null, toLists(options.properties)];
+    this.#keys = [this.#key(code ?? room ?? kind)];
   }
 
-  #key(room: string): string {
+  #key(room: unknown): string {
     return `pinhole-ticket ${JSON.stringify([this.#server, this.#game, room])}`;
   }
 
   /** A page that has created a room may come back by its code. */
   addCode(code: string): void {
     this.#keys.push(this.#key(code));
+  }
+
+  /** Lends the ticket to a join. It is left for the next one if this is aborted, or its page is reloaded meanwhile. */
+  async lend<T>(signal: AbortSignal | undefined, join: (ticket: string | undefined) => Promise<T>): Promise<T> {
+    const ticket = this.take();
+    if (ticket === undefined) return join(undefined);
+    const joining = new AbortController();
+    const putBack = this.save.bind(this, ticket);
+    addEventListener("pagehide", putBack, { signal: joining.signal });
+    signal?.addEventListener("abort", putBack, { signal: joining.signal });
+    return join(ticket).finally(joining.abort.bind(joining));
   }
 
   take(): string | undefined {

@@ -2,7 +2,7 @@
 
 import type { Endpoint } from "./address.js";
 import type { Datagram } from "./bytes.js";
-import { now } from "./core.js";
+import { now } from "./clock.js";
 import { DataChannel } from "./data_channel.js";
 import { type Description, MAX_CANDIDATES, isHiddenAddress } from "./description.js";
 import { Timer } from "./timer.js";
@@ -18,6 +18,10 @@ const LONGEST_RETRY = 300_000;
 
 /** An offerer that changes its attempt more often than this is not answered. */
 const ANSWER_SPACING = 1000;
+
+/** Nor is one that keeps changing it: it earns an answer this often, and may be so many ahead. */
+const ANSWER_INTERVAL = 30_000;
+const ANSWER_BURST = 10;
 
 export interface PeerSurroundings {
   stunServers(): string[];
@@ -49,6 +53,8 @@ export class Peer {
   #startedAt = -Infinity;
   #heardAt = -Infinity;
   #patience = ATTEMPT;
+  /** When all answers so far will have been earned. */
+  #earnedAt = -Infinity;
 
   constructor(isOfferer: boolean, surroundings: PeerSurroundings) {
     this.#isOfferer = isOfferer;
@@ -71,7 +77,9 @@ export class Peer {
   }
 
   take(theirs: Description): void {
-    if (!this.#isOfferer && theirs.attempt !== this.#attempt?.number && now() > this.#startedAt + ANSWER_SPACING) {
+    const answersAt = Math.max(this.#startedAt + ANSWER_SPACING, this.#earnedAt - ANSWER_BURST * ANSWER_INTERVAL);
+    if (!this.#isOfferer && theirs.attempt !== this.#attempt?.number && now() > answersAt) {
+      this.#earnedAt = Math.max(this.#earnedAt, now()) + ANSWER_INTERVAL;
       const attempt = this.#start(theirs.attempt);
       if (attempt) void this.#describe(attempt, (attempt.accepted = attempt.channel.accept("offerer", theirs)));
     }

@@ -1,6 +1,6 @@
 /** The `Room` that a game holds. `types.ts` describes it. */
 
-import { toBytes, toLists } from "./bytes.js";
+import { entriesOf, toBytes, toLists } from "./bytes.js";
 import type { CoreEvent, Pairs } from "./core.js";
 import { PinholeError } from "./error.js";
 import { type SavedTicket, watchPage } from "./page.js";
@@ -152,7 +152,8 @@ export class JoinedRoom implements Room {
 
   changeProperties({ own, set, list, open, expect }: PropertyChange): Promise<void> {
     return new Promise((resolve, reject) => {
-      const request = { do: "change", own, open, set: toLists(set), list: toLists(list), expect: toLists(expect) };
+      const values = { set: toLists(set), list: toLists(list), expect: toLists(expect) };
+      const request = { do: "change", own, open: open && Object.fromEntries(entriesOf(open)), ...values };
       this.#changes.set(this.#session.call(request) as number, (error) => {
         if (error) reject(error);
         else resolve();

@@ -1,7 +1,7 @@
 /** One way to one server: a connection that is opened when it is needed, and replaced when it falls silent. */
 
 import type { Datagram } from "./bytes.js";
-import { now } from "./core.js";
+import { now } from "./clock.js";
 
 /** A WebSocket or a data channel. */
 export interface Connection {
@@ -25,6 +25,9 @@ export const MAX_BUFFERED = 128 << 10;
 
 /** All times are in milliseconds. A member that sends is answered within a second and a round trip. */
 const SILENCE = 1800;
+
+/** A hidden page's slow timers, or a long round trip, take longer. So after a false alarm it waits this long. */
+const LONG_SILENCE = 3600;
 
 /** Datagrams further apart than this belong to different bursts. A receipt needs no answer, but no three bursts go without. */
 const BURST_GAP = 1300;
@@ -57,6 +60,7 @@ export class Route {
   #sentAt = now();
   #burstAt = now();
   #bursts = 0;
+  #silence = SILENCE;
 
   constructor(connect: Connect, receive: (datagram: Datagram) => void, dropped: () => void) {
     this.#connect = connect;
@@ -79,7 +83,7 @@ export class Route {
       this.#bursts++;
     }
     this.#sentAt = time;
-    if (!this.#current || time > this.#burstAt + SILENCE || this.#bursts >= UNANSWERED_BURSTS) {
+    if (!this.#current || time > this.#burstAt + this.#silence || this.#bursts >= UNANSWERED_BURSTS) {
       this.#waiting = datagram;
       this.open(isUrgent);
     }
@@ -94,12 +98,13 @@ export class Route {
     const connection: Connection | null = this.#connect({
       opened: () => {
         this.#current?.close();
-        [this.#current, this.#next, this.#bursts] = [connection, null, 0];
+        [this.#current, this.#next, this.#bursts, this.#silence] = [connection, null, 0, SILENCE];
         if (this.#waiting) connection?.send(this.#waiting);
         this.#waiting = null;
       },
       received: (datagram) => {
         [this.heardAt, this.#bursts, this.attempts] = [now(), 0, 0];
+        if (this.#next) this.#silence = LONG_SILENCE;
         // Whichever of the two works, the server need not hold the other.
         this.#next?.close();
         this.#next = null;

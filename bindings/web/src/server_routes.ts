@@ -2,7 +2,8 @@
 
 import { type Endpoint, type ServerAddress, formatEndpoint, parseEndpoint, parseWebRtc, secured } from "./address.js";
 import { type Datagram, fromBase64 } from "./bytes.js";
-import { type Request, now } from "./core.js";
+import { now } from "./clock.js";
+import type { Request } from "./core.js";
 import { DataChannel } from "./data_channel.js";
 import { type Connect, type Connection, type ConnectionEvents, Route } from "./route.js";
 import { connectWebSocket } from "./websocket.js";
@@ -30,6 +31,7 @@ export class ServerRoutes {
   #home: Endpoint[];
   /** Likewise for each route's node, by the route's key. */
   readonly #endpoints = new Map<string, Endpoint[]>();
+  #hasHeard = false;
 
   constructor(address: ServerAddress, usesWebRtc: boolean, receive: (request: Request, datagram: Datagram) => void) {
     this.#address = address;
@@ -41,9 +43,10 @@ export class ServerRoutes {
 
   /** Whether the only way to the server has been tried a few times, and has never worked. */
   get isRefused(): boolean {
+    if (this.#hasHeard) return false;
     const route = this.#routes.get("websocket ");
     const hasOtherWay = this.#usesWebRtc && this.#fingerprint !== undefined;
-    return !hasOtherWay && route !== undefined && route.heardAt < 0 && route.attempts >= 3 && route.isClosed;
+    return !hasOtherWay && route !== undefined && route.attempts >= 3 && route.isClosed;
   }
 
   /** Those of the node that was last heard, since only a node with this member's link answers. */
@@ -81,7 +84,11 @@ export class ServerRoutes {
   #send(key: string, connect: Connect, arrival: Request, datagram: Datagram): void {
     let route = this.#routes.get(key);
     if (!route && this.#routes.size < MAX_ROUTES) {
-      route = new Route(connect, this.#receive.bind(null, arrival), () => this.dropped++);
+      const receive = (received: Datagram): void => {
+        this.#hasHeard = true;
+        this.#receive(arrival, received);
+      };
+      route = new Route(connect, receive, () => this.dropped++);
       this.#routes.set(key, route);
     }
     let isUrgent = true;
@@ -110,7 +117,8 @@ export class ServerRoutes {
     if (!first) return;
     const named = { ...parseEndpoint(new URL(url).hostname), port: first.port };
     const given = nodeKey === null && this.#address.webrtc ? [this.#address.webrtc] : [];
-    const endpoints = [...new Map([...given, ...addresses, named].map((one) => [formatEndpoint(one), one])).values()];
+    const known = addresses.filter((one) => one.host !== "0.0.0.0");
+    const endpoints = [...new Map([...given, ...known, named].map((one) => [formatEndpoint(one), one])).values()];
     if (nodeKey !== null) {
       this.#endpoints.set(nodeKey, endpoints);
       return;

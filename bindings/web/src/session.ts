@@ -57,7 +57,6 @@ export class Session {
     const usesWebRtc = options.webrtc !== false && hasWebRtc();
     const session = new Session(await Core.create(), address, usesWebRtc);
     const { secret } = options;
-    if (secret != null && typeof secret !== "string") throw mistake("options", "a secret must be a string");
     const stretching = session.call({
       do: "prepare",
       purpose,

@@ -1,6 +1,6 @@
 /** A timer that keeps firing about once a second in a hidden tab. */
 
-import { now } from "./core.js";
+import { now } from "./clock.js";
 
 let relay: MessageChannel | undefined;
 const relayed: (() => void)[] = [];

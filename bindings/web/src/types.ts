@@ -8,6 +8,9 @@ export type MemberId = string;
 /** Text is sent as UTF-8. */
 export type Bytes = Uint8Array | ArrayBuffer | ArrayBufferView | string;
 
+/** Values by key, in an object or a map. */
+export type Keyed<T> = Readonly<Record<string, T>> | ReadonlyMap<string, T>;
+
 /** How a server is reached and who asks. Lists and joins share these. */
 export interface ServerOptions {
   /** Keeps to the rooms of this game, such as `"tanks/1.2"`. */
@@ -20,7 +23,7 @@ export interface ServerOptions {
   websocket?: string;
   /** With `false` there is no WebRTC at all, neither to the server nor to other browsers. */
   webrtc?: boolean;
-  /** How many milliseconds to try. It is 8,000 unless set. */
+  /** How many milliseconds to try. It is 8,000 unless set. It ends sooner if the only way is a WebSocket that is refused. */
   joinTimeout?: number;
   /** Gives up the attempt. It has no effect once that has succeeded. */
   signal?: AbortSignal;
@@ -41,7 +44,7 @@ export interface JoinOptions extends ServerOptions {
   /** Puts a created room in lists and matches. */
   public?: boolean;
   /** What a new room starts with. A public room lists these. */
-  properties?: Readonly<Record<string, Bytes>>;
+  properties?: Keyed<Bytes>;
   /** Joins a star, in which guests reach only the host. */
   role?: "host" | "guest";
   /** For a star's host: when it goes, a volunteer takes its place. */
@@ -135,13 +138,13 @@ export interface PropertyChange {
   /** With `true` they are this member's own, and otherwise the room's. */
   own?: boolean;
   /** A key with `null` is removed. */
-  set?: Readonly<Record<string, Bytes | null>>;
+  set?: Keyed<Bytes | null>;
   /** Sets keys of a public room, and shows them in lists. */
-  list?: Readonly<Record<string, Bytes>>;
+  list?: Keyed<Bytes>;
   /** Lets every member change these keys of the room's, or with `false` only the owner again. */
-  open?: Readonly<Record<string, boolean>>;
+  open?: Keyed<boolean>;
   /** Fails with the code `"property_conflict"` unless these keys have these values. `null` stands for no value. */
-  expect?: Readonly<Record<string, Bytes | null>>;
+  expect?: Keyed<Bytes | null>;
 }
 
 /** What `Room.on` takes, and what each listener gets. */

@@ -133,13 +133,20 @@ const all = {
     for (const address of ["", "7840", "host:0", "host:port", "a b", "ftp://host", "webrtc://host/short", undefined]) {
       equal([address, (await failure(() => join(address))).code], [address, "address"]);
     }
+    const wrongOptions = [null, "lobby", { relayOnly: 1 }, { webrtc: "false" }, { public: 1 }, { relay_only: true }];
+    for (const options of [...wrongOptions, { name: "Ada😀".slice(0, 4) }, { websocket: 1 }]) {
+      equal([options, (await failure(() => join(server, options))).code], [options, "options"]);
+    }
     equal((await failure(() => list(server, { where: ["skill>high"] }))).code, "condition");
     const refused = await failure(() => join("127.0.0.1:7839", { joinTimeout: 600_000 }));
     equal([refused.code, refused.temporary, refused.message.includes("127.0.0.1:7839")], ["no_answer", true, true]);
     const signal = AbortSignal.timeout(50);
     equal((await failure(() => join("127.0.0.1:7839", { signal }))).name, "TimeoutError");
 
-    const room = await join(server);
+    const room = await join(server, { websocket: null, properties: new Map([["map", "dust"]]) });
+    await room.changeProperties({ set: new Map([["mode", "duel"]]), expect: room.properties() });
+    equal([...room.properties().values()].map(text), ["dust", "duel"]);
+    equal((await failure(() => room.setLocked(1))).code, "options");
     equal((await failure(() => room.broadcast(new Uint8Array(8193)))).code, "message_too_long");
     for (const wrong of [() => room.broadcast({}), () => room.send("Ada", ""), () => room.broadcastReliable("", 256)]) {
       equal((await failure(wrong)).code, "options");

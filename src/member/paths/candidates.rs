@@ -144,8 +144,9 @@ impl OwnAddresses {
     /// which families and subnets it has is not known.
     pub fn may_let_browser_probe(&self, their_observed: SocketAddr, address: SocketAddr) -> bool {
         let ip = canonical(address).ip();
-        let may_share_a_lan =
-            self.observed.ip() == their_observed.ip() || is_lan(self.observed.ip());
+        // Behind a reverse proxy all may be seen at one private address, so only a public one shows a shared router.
+        let seen = their_observed.ip();
+        let may_share_a_lan = ip == seen || self.observed.ip() == seen && !is_lan(seen);
         is_unicast(canonical(address)) && !ip.is_loopback() && (!is_lan(ip) || may_share_a_lan)
     }
 
@@ -201,6 +202,14 @@ mod tests {
     fn probed(own: &str, theirs: &str) -> Vec<SocketAddr> {
         let own = addresses(own);
         OwnAddresses { observed: own[0], offered: own[1..].to_vec() }.plausible(&addresses(theirs))
+    }
+
+    #[test]
+    fn browsers_behind_one_reverse_proxy_are_no_housemates() {
+        for proxy in addresses("127.0.0.1:0 10.0.0.1:0") {
+            let own = OwnAddresses { observed: proxy, offered: Vec::new() };
+            assert!(!own.may_let_browser_probe(proxy, addresses("192.168.1.1:53")[0]));
+        }
     }
 
     #[test]
