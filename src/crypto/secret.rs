@@ -122,7 +122,7 @@ impl ParcelKey {
 }
 
 fn associated(only_for: Option<&Party>) -> Aad<Vec<u8>> {
-    Aad::from(only_for.map(Party::to_bytes).unwrap_or_default())
+    Aad::from(only_for.copied().map(Party::to_bytes).unwrap_or_default())
 }
 
 #[cfg(test)]

@@ -124,7 +124,7 @@ pub struct Party {
 
 impl Party {
     /// As keys are derived from it.
-    pub fn to_bytes(&self) -> Vec<u8> {
+    pub fn to_bytes(self) -> Vec<u8> {
         [&self.id.0.to_be_bytes()[..], &self.path_key].concat()
     }
 }
