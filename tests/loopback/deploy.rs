@@ -57,7 +57,8 @@ fn files_under(path: &Path) -> Vec<PathBuf> {
     }
     let names = fs::read_dir(whole).unwrap().map(|entry| entry.unwrap().file_name());
     // Tools keep builds of their own there, which are large and are no sources.
-    names.filter(|name| name != "target").flat_map(|name| files_under(&path.join(name))).collect()
+    let sources = names.filter(|name| name != "target" && name != "node_modules");
+    sources.flat_map(|name| files_under(&path.join(name))).collect()
 }
 
 /// The files that `COPY . .` takes. It knows one form of `.dockerignore`: `*`, then `!PATH` lines.
