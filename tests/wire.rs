@@ -281,7 +281,7 @@ fn what_later_versions_may_add_is_skipped_unless_it_is_critical() {
     let plaintext = [item(30, b"new"), item(1, b"\0\0\0\x07more")].concat();
     assert_eq!(frames(&plaintext).collect::<Vec<_>>(), [Ok(Frame::Padding(3)), Ok(Frame::Ping(7))]);
     assert_eq!(records(&[item(30, b"new"), update_bytes()].concat()).count(), 4);
-    assert_eq!(Report::decode(&[report().encode(), vec![0, 0, 1, 2]].concat()), Ok(report()));
+    assert_eq!(Report::decode(&[report().encode(), vec![0, 0, 0, 1, 2]].concat()), Ok(report()));
     assert_eq!(Signal::decode(Parcel::decode(&[3, 200, 1]).unwrap().body), Ok(None));
     assert_eq!(Join::decode(&[join().encode(), item(15, b"new")].concat()), Ok(join()));
     assert!(Join::decode(&[join().encode(), item(31, b"new")].concat()).is_err());

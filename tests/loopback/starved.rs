@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::site::*;
 use crate::support::*;
 
-const DESCRIPTORS: usize = 64;
+const DESCRIPTORS: usize = 72;
 
 struct Starved {
     child: Child,

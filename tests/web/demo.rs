@@ -192,8 +192,9 @@ fn a_desktop_a_phone_and_a_native_bot_play_the_demo() {
     desktop.browser.eval("(world.own.score = 40, reaches.length = 0)");
     let bot = start_bot(&stage.hosts[2], &server, &code, "Bot");
     desktop.browser.wait_for("reaches.some((reach) => reach < 50)", json!(true));
-    let line = printed(&bot, "the best of the others has");
-    assert!(line.rsplit(' ').next().unwrap().parse::<u32>().unwrap() > 20, "{line}");
+    // It may catch its first star before it has heard anyone.
+    let best = || printed(&bot, "others has").rsplit(' ').next().unwrap().parse::<u32>().unwrap();
+    assert!(std::iter::repeat_with(best).take(5).any(|score| score > 20));
     let bots_score = "[...document.querySelectorAll('#scores li')].find((it) => it.textContent.includes('native'))";
     desktop.browser.wait_for(&format!("{bots_score}?.lastChild.textContent > 0"), json!(true));
     for (lines, count) in [("direct", 2), ("webrtc.relaying", 2), ("udp.relaying", 1)] {
