@@ -50,7 +50,7 @@ pub use client::ggrs;
 #[cfg(not(target_family = "wasm"))]
 pub use client::{Client, LookupCanceller, resolve, survey};
 pub use member::{
-    ChangeId, Error, Event, LeaveReason, Member, MemberInfo, Options, Path, PathStats,
+    ChangeId, Error, Event, Invitation, LeaveReason, Member, MemberInfo, Options, Path, PathStats,
     PropertyChange, RoomInfo, ServerKey, Simulation, SimulationError, Ticket, Transmit, Transport,
     Via, browser,
 };

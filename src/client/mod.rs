@@ -35,7 +35,7 @@ pub use resolve::resolve;
 pub use task::LookupCanceller;
 use transports::Transports;
 
-use crate::member::{Error, Event, Member, MemberInfo, Options, RoomChoice, RoomInfo};
+use crate::member::{Error, Event, Invitation, Member, MemberInfo, Options, RoomChoice, RoomInfo};
 use crate::wire::MemberId;
 use crate::wire::listing::RoomPage;
 
@@ -51,12 +51,16 @@ use crate::wire::listing::RoomPage;
 /// [`close`](Self::close) sets a shorter limit.
 pub struct Client {
     network: Arc<Network>,
+    name: ServerName,
     thread: Option<JoinHandle<()>>,
 }
 
 impl Client {
     /// Joins a room, and returns once messages can be sent. `server` is `host` or `host:port`.
     /// It may also be a `ws://` or `wss://` URL, and the link then uses only that WebSocket.
+    ///
+    /// An [`Invitation`] as `server` gives the address, the key to pin and the game, while the options still
+    /// say which room. `Client::join(text, Options::code(text))` therefore follows it all the way.
     pub fn join(server: &str, options: Options) -> Result<Client, Error> {
         let client = Client::start(server, options)?;
         let mut state = client.network.lock();
@@ -105,10 +109,11 @@ impl Client {
     fn start_on(
         platform: Arc<dyn Platform>,
         server: &str,
-        mut options: Options,
+        options: Options,
         tap: Option<Tap>,
     ) -> Result<Client, Error> {
-        let name = ServerName { server: server.into(), websocket: options.websocket.clone() };
+        let (server, mut options) = options.for_server(server)?;
+        let name = ServerName { server: server.clone(), websocket: options.websocket.clone() };
         let resolved = name.look_up()?;
         options.udp = !resolved.websocket_only;
         let found = resolved.addresses.clone();
@@ -122,14 +127,14 @@ impl Client {
         let own = platform.own_addresses(transports.socket.local, &addresses);
         let member = Member::new(platform.now(), &addresses, &own, &options)?;
 
-        let refresh = Refresh::new(platform.clone(), name, options.udp, addresses);
+        let refresh = Refresh::new(platform.clone(), name.clone(), options.udp, addresses);
         let network = Arc::new(Network::new(platform, transports, member, tap));
         let (shared, thread) =
             (network.clone(), std::thread::Builder::new().name("pinhole-client".into()));
         let thread = thread.spawn(move || shared.run(poller, refresh));
         let thread = thread
             .map_err(|error| Error::Socket(format!("cannot start the network thread: {error}")))?;
-        Ok(Client { network, thread: Some(thread) })
+        Ok(Client { network, name, thread: Some(thread) })
     }
 
     /// Works on the member under the client's lock, and then sends what that has produced.
@@ -219,6 +224,13 @@ impl Client {
     /// The room as of now, once this member has joined.
     pub fn room(&self) -> Option<RoomInfo> {
         self.network.lock().member.room()
+    }
+
+    /// An invitation to this room, once this member has joined. It pins the key that the server has proven,
+    /// and names the server as this client was given it; [`Invitation::with_server`] changes that.
+    pub fn invitation(&self) -> Option<Invitation> {
+        let invitation = self.network.lock().member.invitation(&self.name.server).ok()?;
+        self.name.websocket.iter().try_fold(invitation, |it, url| it.with_websocket(url)).ok()
     }
 
     /// As [`Member::set_limit`].

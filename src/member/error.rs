@@ -206,6 +206,9 @@ pub enum Error {
         "the room can be handed only to another member, who in a star must have volunteered to host"
     )]
     CannotHandOver,
+    /// An [`Invitation`](crate::Invitation) cannot be read, written or followed, for this reason.
+    #[error("the invitation {0}")]
+    Invitation(&'static str),
 }
 
 impl Error {

@@ -21,6 +21,7 @@ mod change_id;
 mod channels;
 mod error;
 mod event;
+mod invitation;
 mod messages;
 mod options;
 mod output;
@@ -47,6 +48,7 @@ use std::time::{Duration, Instant};
 pub use self::change_id::ChangeId;
 pub use self::error::Error;
 pub use self::event::{Event, LeaveReason, MemberInfo, Path, PathStats, Via};
+pub use self::invitation::Invitation;
 use self::messages::Messages;
 pub use self::options::Options;
 pub(crate) use self::options::RoomChoice;
@@ -111,6 +113,7 @@ impl Member {
         options: &Options,
         mut random: Random,
     ) -> Result<Member, Error> {
+        let options = &options.with_invitation_accepted()?;
         if options.secret_is_empty {
             return Err(Error::EmptySecret);
         }
@@ -198,6 +201,19 @@ impl Member {
     /// The room, once this member has joined.
     pub fn room(&self) -> Option<RoomInfo> {
         self.room.info().cloned()
+    }
+
+    /// The key that the server has proven, once this member has joined.
+    pub fn server_key(&self) -> Option<ServerKey> {
+        self.uplink.server_key()
+    }
+
+    /// An invitation to this member's room, which pins the server's key and names the room's game.
+    /// `server` is the address as a guest would give it.
+    pub fn invitation(&self, server: &str) -> Result<Invitation, Error> {
+        let (room, key) = self.room.info().zip(self.server_key()).ok_or(Error::NotInRoom)?;
+        let invitation = Invitation::new(server, &room.name)?.with_key(key);
+        room.game.iter().try_fold(invitation, |it, game| it.with_game(game))
     }
 
     /// Lets no newcomer in while the room has this many members, or as many as a token allows if

@@ -11,7 +11,7 @@ use crate::wire::{Comparison, Condition, Lobby, MAX_CONDITIONS, Name, Role, Sear
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct LobbyOptions {
-    game: Option<String>,
+    pub(super) game: Option<String>,
     public: bool,
     shares_address: bool,
     migrates: bool,

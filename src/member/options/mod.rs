@@ -1,5 +1,6 @@
 //! How to join.
 
+mod invited;
 mod lobby;
 
 use std::net::SocketAddr;
@@ -8,6 +9,7 @@ use std::time::Duration;
 use self::lobby::LobbyOptions;
 use super::channels::WINDOW;
 use super::error::Error;
+use super::invitation::Invitation;
 use super::server_key::ServerKey;
 use super::simulation::Simulation;
 use super::ticket::Ticket;
@@ -36,6 +38,8 @@ pub(crate) enum RoomChoice {
 #[must_use]
 pub struct Options {
     pub(crate) room: RoomChoice,
+    /// That which has chosen the room. A damaged one fails the join.
+    pub(crate) invitation: Option<Result<Invitation, Error>>,
     pub(crate) lobby: LobbyOptions,
     pub(crate) simulation: Option<Simulation>,
     pub(crate) role: Option<Role>,
@@ -77,13 +81,23 @@ impl Options {
     }
 
     /// Joins a created room by its code, in which case, spaces and dashes do not matter.
+    ///
+    /// It may also be the text of an [`Invitation`], which then counts as for [`invited`](Self::invited).
     pub fn code(code: impl Into<String>) -> Options {
-        Options::for_room(RoomChoice::Code(code.into()))
+        let code = code.into();
+        match Invitation::detect(&code) {
+            Ok(Some(invitation)) => Options::invited(&invitation),
+            other => Options {
+                invitation: other.transpose(),
+                ..Options::for_room(RoomChoice::Code(code))
+            },
+        }
     }
 
     fn for_room(room: RoomChoice) -> Options {
         Options {
             room,
+            invitation: None,
             lobby: LobbyOptions::default(),
             simulation: None,
             role: None,

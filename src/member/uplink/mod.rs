@@ -43,6 +43,7 @@ use crate::crypto::Random;
 use crate::member::error::Error;
 use crate::member::event::Event;
 use crate::member::output::Output;
+use crate::member::server_key::ServerKey;
 use crate::member::ticket::Ticket;
 use crate::member::transport::{Transport, TransportAddr};
 use crate::wire::drops::Dropped;
@@ -132,6 +133,10 @@ impl Uplink {
     /// Whether a welcome has ever come.
     pub fn has_joined(&self) -> bool {
         self.request.deadline.is_none()
+    }
+
+    pub fn server_key(&self) -> Option<ServerKey> {
+        self.request.trusted.first().copied().filter(|_| self.has_joined())
     }
 
     /// Whether the member has joined and has not begun to leave. It then has a link.
