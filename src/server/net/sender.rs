@@ -85,9 +85,11 @@ impl Sender {
         // The next header, and its first payload.
         let (mut first, mut done) = (0, 0);
         while let rest @ [_, ..] = &mut self.headers[first..] {
+            let (headers, len) = (rest.as_mut_ptr(), rest.len());
+            // musl's function `sendmmsg` makes one system call for each header.
             // SAFETY: the headers point into `envelopes` and `payloads`, and those into datagrams that
             // the caller of `send` keeps borrowed. The kernel writes only to the headers.
-            let count = unsafe { libc::sendmmsg(fd, rest.as_mut_ptr(), rest.len() as _, 0) };
+            let count = unsafe { libc::syscall(libc::SYS_sendmmsg, fd, headers, len, 0) };
             // The call stops at a failure. Skipping that header keeps it from starving the rest.
             let passed = &rest[..count.max(1) as usize];
             let datagrams = passed
