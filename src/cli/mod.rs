@@ -11,6 +11,7 @@ mod join;
 mod kept_ticket;
 mod lines;
 mod list;
+mod man_pages;
 mod membership;
 mod network;
 #[cfg(not(all(feature = "server", target_os = "linux")))]
@@ -55,6 +56,8 @@ enum Command {
     Doctor(doctor::Doctor),
     /// Print a script that completes this command in a shell
     Completions(completions::Completions),
+    /// Write a man page for this command and each of its subcommands
+    ManPages(man_pages::ManPages),
 }
 
 impl Arguments {
@@ -66,6 +69,7 @@ impl Arguments {
             Command::Tunnel(tunnel) => tunnel.run(),
             Command::Doctor(doctor) => doctor.run(),
             Command::Completions(completions) => completions.run(Arguments::command()),
+            Command::ManPages(pages) => pages.run(Arguments::command()),
         }
     }
 }

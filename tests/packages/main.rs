@@ -1,0 +1,2 @@
+//! What only a whole release can show. `tools/test packages` builds one, and runs this with the tests of
+//! the other packages.
