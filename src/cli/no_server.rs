@@ -4,7 +4,9 @@ use std::ffi::OsString;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    #[command(hide = true, disable_help_flag = true, aliases = ["rooms", "reload", "config", "token", "key"])]
+    #[command(hide = true, disable_help_flag = true, aliases = [
+        "rooms", "kick", "close", "ban", "unban", "bans", "drain", "reload", "config", "token", "key",
+    ])]
     Serve {
         #[arg(allow_hyphen_values = true)]
         ignored: Vec<OsString>,

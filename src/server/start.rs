@@ -132,6 +132,7 @@ impl Server {
             store: store.clone(),
             websockets: Arc::default(),
             on_reload: on_reload.map(|handler| Arc::new(handler.into())),
+            started: clocks.0,
         };
         let limiter = admin_state.websockets.clone();
         let (tls, handshakes) = TlsAcceptor::new(status.certificate.clone())?;

@@ -5,6 +5,8 @@
 
 mod admin_access;
 mod admin_actions;
+mod admin_commands;
+mod admin_views;
 mod allocation;
 mod budget;
 mod client;

@@ -1,9 +1,11 @@
 //! Requests to the admin routes of a running server.
 
+use std::fmt::Display;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use ureq::http::{Method, Request};
 
@@ -85,7 +87,21 @@ impl AdminClient {
         }
     }
 
+    /// Likewise for an action whose answer has no body. Says whether it is done, as against under way.
+    pub fn accept_empty(&self, sent: Result<Answer, ureq::Error>) -> anyhow::Result<bool> {
+        match sent {
+            Ok(Answer { status: 204, .. }) => Ok(true),
+            Ok(Answer { status: 202, .. }) => Ok(false),
+            other => self.accept(other).and_then(|_| Err(self.not_pinhole())),
+        }
+    }
+
     pub fn not_pinhole(&self) -> anyhow::Error {
         anyhow!("{} does not answer as pinhole's admin routes do; check --admin", self.address)
     }
+}
+
+/// A name as part of a route.
+pub fn encoded(name: &str) -> impl Display {
+    utf8_percent_encode(name, NON_ALPHANUMERIC)
 }

@@ -25,7 +25,7 @@ pub(super) async fn stats(State(state): State<Arc<AdminState>>) -> Result<Json<S
     gather(&state).await.map(Json)
 }
 
-async fn gather(state: &AdminState) -> Result<Stats, Failure> {
+pub(super) async fn gather(state: &AdminState) -> Result<Stats, Failure> {
     let (control, shards) = answered(state.queues.counters().await)?;
     let mut drops: Drops = shards
         .iter()
@@ -49,7 +49,7 @@ pub(super) async fn metrics(
     State(state): State<Arc<AdminState>>,
 ) -> Result<impl IntoResponse, Failure> {
     let stats = gather(&state).await?;
-    let census = answered(state.queues.ask(|rendezvous| rendezvous.census()).await)?;
+    let census = answered(state.queues.census().await)?;
     let mut out = Exposition::default();
     traffic(&mut out, &stats);
     shards(&mut out, &stats);
@@ -134,7 +134,7 @@ fn shards(out: &mut Exposition, Stats { shards, .. }: &Stats) {
 
 fn rooms(out: &mut Exposition, census: &Census) {
     let &Census { websocket_members, webrtc_members, direct_paths: direct, .. } = census;
-    let udp_members = census.members - websocket_members - webrtc_members;
+    let udp_members = census.udp_members();
     out.gauge("pinhole_rooms", "Rooms.").is(census.rooms);
     out.gauge("pinhole_members", "Members.").by(
         "transport",

@@ -2,13 +2,17 @@
 
 mod bans;
 mod cluster;
+mod events;
 mod exposition;
 mod failure;
 mod guard;
 mod guesses;
 mod metrics;
+mod overview;
+mod query;
 mod reload;
-mod room_query;
+mod room;
+mod room_list;
 mod routes;
 mod state;
 

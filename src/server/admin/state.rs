@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Instant;
 
 use axum::http::StatusCode;
 use parking_lot::Mutex;
@@ -25,6 +26,15 @@ pub(in crate::server) struct AdminState {
     pub store: Arc<Store>,
     pub websockets: Arc<Mutex<ConnectionLimiter>>,
     pub on_reload: Option<Arc<tokio::sync::Mutex<ReloadHandler>>>,
+    pub started: Instant,
+}
+
+impl AdminState {
+    /// The names of the state files that lack changes which cannot be written.
+    pub(super) fn failing_writes(&self) -> Vec<&'static str> {
+        let files = self.store.write_statuses().into_iter();
+        files.filter(|file| file.error.is_some()).map(|file| file.name).collect()
+    }
 }
 
 /// The other end of a connection.

@@ -2,6 +2,7 @@
 
 use tokio::sync::oneshot;
 
+use super::recent::RecentEvents;
 use super::stats::{ControlStats, ShardLoad};
 use crate::server::handoff::{Command, Endpoint, Notice, StreamId};
 use crate::server::rendezvous::Rendezvous;
@@ -19,6 +20,7 @@ pub enum ControlMail {
     /// Likewise, and if the blocks change, has them stored at once.
     Change(Query, Receipt),
     Stats(oneshot::Sender<ControlStats>),
+    RecentEvents(oneshot::Sender<RecentEvents>),
     /// Tell the members to resume, and end.
     Stop,
 }

@@ -2,6 +2,7 @@
 
 mod mail;
 mod mailbox;
+pub mod recent;
 pub mod stats;
 mod streams;
 mod webrtc;
@@ -13,13 +14,14 @@ use futures_util::future::join_all;
 use mail::Query;
 pub use mail::{ControlMail, ShardMail};
 pub use mailbox::Mailbox;
+use recent::RecentEvents;
 use stats::{ControlStats, ShardLoad};
 pub use streams::{Outbound, Streams, worker_of};
 use tokio::sync::oneshot;
 pub use webrtc::WebRtcHandle;
 
 use super::handoff::{Endpoint, StreamId, WebRtcUpdate};
-use super::rendezvous::{Rendezvous, RoomView};
+use super::rendezvous::{Census, Rendezvous, RoomView};
 use crate::wire::{LinkId, shard_of};
 
 /// A healthy thread answers within milliseconds.
@@ -105,6 +107,29 @@ impl Queues {
         question: impl FnOnce(&mut Rendezvous) -> T + Send + 'static,
     ) -> Option<T> {
         request(&self.control, |reply| ControlMail::Query(query(question, reply))).await
+    }
+
+    /// Goes through all rooms, one slice in each turn of the control thread, so that joins and reports
+    /// wait for no more than a slice. `step` takes where its slice begins, and gives where the next does.
+    pub async fn scan<T: Send + 'static>(
+        &self,
+        mut gathered: T,
+        step: fn(&Rendezvous, usize, &mut T) -> Option<usize>,
+    ) -> Option<T> {
+        let mut next = Some(0);
+        while let Some(from) = next {
+            (next, gathered) =
+                self.ask(move |it| (step(it, from, &mut gathered), gathered)).await?;
+        }
+        Some(gathered)
+    }
+
+    pub async fn census(&self) -> Option<Census> {
+        self.scan(self.ask(|it| it.counters()).await?, Rendezvous::count_rooms).await
+    }
+
+    pub async fn recent_events(&self) -> Option<RecentEvents> {
+        request(&self.control, ControlMail::RecentEvents).await
     }
 
     /// Makes a change, which gives `None` if there was nothing to do, and waits until the blocks

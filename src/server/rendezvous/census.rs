@@ -46,3 +46,10 @@ pub struct Census {
     /// Rooms given up to a later claim.
     pub rooms_lost: u64,
 }
+
+impl Census {
+    /// The members who come by UDP.
+    pub fn udp_members(&self) -> usize {
+        self.members - self.websocket_members - self.webrtc_members
+    }
+}

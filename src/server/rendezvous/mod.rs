@@ -64,6 +64,7 @@ use room::table::RoomTable;
 pub use rules::Rules;
 use tickets::{CUT_OFF_RENEWAL_TICKS, RENEWAL_TICKS, Tickets};
 use updater::Updater;
+pub use view::filter::RoomFilter;
 use view::inquiry::Inquiries;
 pub use view::{MemberView, PathView, RoomSummary, RoomView};
 

@@ -10,6 +10,7 @@ use super::census::Census;
 use super::journal::JournalEntry;
 use super::room::Room;
 use super::rules::Rules;
+use super::view::filter::RoomFilter;
 use super::view::{RoomSummary, RoomView};
 use crate::server::handoff::Command;
 use crate::wire::{CloseCode, Frame, Name, Observed};
@@ -20,6 +21,18 @@ impl Rendezvous {
         let mut rooms: Vec<RoomSummary> = self.cx.rooms.rooms().map(RoomSummary::from).collect();
         rooms.sort_by(|a, b| (&a.game, &a.name).cmp(&(&b.game, &b.name)));
         rooms
+    }
+
+    /// Adds those of a slice of the rooms that pass the filter, and gives where the next begins.
+    pub fn find_rooms(
+        &self,
+        from: usize,
+        filter: &RoomFilter,
+        found: &mut Vec<RoomSummary>,
+    ) -> Option<usize> {
+        self.cx
+            .rooms
+            .visit_slice(from, |room| found.extend(filter.passes(room).then(|| room.into())))
     }
 
     /// What the other methods know this game's room by. A code needs no game, but must not be given
@@ -36,29 +49,41 @@ impl Rendezvous {
         Some(RoomView::new(&self.cx.rooms[index], self.inquiries.of(&self.cx.rooms[index])))
     }
 
-    /// The totals, for metrics. It looks at every member.
+    /// The totals, all in one go. It looks at every member.
     pub fn census(&self) -> Census {
-        let mut census = Census {
-            rooms: self.cx.rooms.len(),
-            members: self.cx.rooms.members(),
+        let (mut census, mut next) = (self.counters(), Some(0));
+        while let Some(from) = next {
+            next = self.count_rooms(from, &mut census);
+        }
+        census
+    }
+
+    /// A census that still lacks what [`count_rooms`](Self::count_rooms) adds.
+    pub fn counters(&self) -> Census {
+        Census {
             addresses: self.cx.quotas.addresses(),
             handshakes: self.joins.handshakes.started_handshakes,
             ..self.cx.census.clone()
-        };
-        for room in self.cx.rooms.rooms() {
+        }
+    }
+
+    /// Adds a slice of the rooms, with their members and paths, and gives where the next begins.
+    pub fn count_rooms(&self, from: usize, census: &mut Census) -> Option<usize> {
+        self.cx.rooms.visit_slice(from, |room| {
             let (paths, direct) = room.paths();
-            (census.paths, census.direct_paths) =
-                (census.paths + paths, census.direct_paths + direct);
+            census.rooms += 1;
             census.public_rooms += usize::from(room.settings.public);
+            census.paths += paths;
+            census.direct_paths += direct;
             for member in room.members() {
+                census.members += 1;
                 match member.observed {
                     Observed::Udp(_) => {}
                     Observed::WebSocket(_) => census.websocket_members += 1,
                     Observed::WebRtc(_) => census.webrtc_members += 1,
                 }
             }
-        }
-        census
+        })
     }
 
     /// The networks that are banned now.

@@ -31,7 +31,7 @@ pub enum Output {
 }
 
 /// A member has come or gone, from or at this address, or a room is going.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[allow(missing_docs, reason = "each field is described with its variant")]
 pub enum RoomEvent {
     /// It has a seat.
@@ -40,8 +40,15 @@ pub enum RoomEvent {
     Replaced { room: Name, member: Name, address: Observed },
     /// It has gone, for this reason.
     Left { room: Name, member: Name, address: Observed, code: CloseCode },
-    /// A join has been refused. Of a flood of these, only some are told.
-    Refused { address: Observed, code: CloseCode, text: String },
+    /// A join has been refused. Of a flood of these, only some are told. The names are those
+    /// that the request has asked for, if any, and nothing has proven them.
+    Refused {
+        room: Option<Name>,
+        member: Option<Name>,
+        address: Observed,
+        code: CloseCode,
+        text: String,
+    },
     /// The room is being sent to another node, by a drain unless that node has a later claim.
     Moving { room: Name, to: SocketAddr, is_lost: bool },
 }

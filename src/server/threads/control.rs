@@ -13,6 +13,7 @@ use crate::server::cluster::Requests;
 use crate::server::error::Ending;
 use crate::server::handoff::{Endpoint, Outgoing, TICK, WebRtcUpdate};
 use crate::server::net::Driver;
+use crate::server::queues::recent::RecentEvents;
 use crate::server::queues::stats::ControlStats;
 use crate::server::queues::{ControlMail, Queues, ShardMail};
 use crate::server::rendezvous::{Output, Rendezvous, RoomEvent};
@@ -43,6 +44,7 @@ pub struct ControlThread {
     /// Datagrams from WebSockets and WebRTC that wait their turn.
     streamed: VecDeque<(Endpoint, Vec<u8>)>,
     stats: ControlStats,
+    recent_events: RecentEvents,
     /// The blocks have changed since the store was given them.
     unsaved: bool,
     save_at: Instant,
@@ -70,6 +72,7 @@ impl ControlThread {
             ending,
             streamed: VecDeque::new(),
             stats: ControlStats::default(),
+            recent_events: RecentEvents::default(),
             unsaved: false,
             save_at: Instant::now(),
             receipts: Vec::new(),
@@ -118,6 +121,7 @@ impl ControlThread {
                 ControlMail::Stats(reply) => {
                     _ = reply.send(ControlStats { drops: self.rendezvous.drops(), ..self.stats })
                 }
+                ControlMail::RecentEvents(reply) => _ = reply.send(self.recent_events.clone()),
                 ControlMail::Stop => {
                     self.rendezvous.stop(Instant::now());
                     return ControlFlow::Break(());
@@ -194,7 +198,10 @@ impl ControlThread {
                         to_wake.push(shard);
                     }
                 }
-                Output::Event(event) => log(&event),
+                Output::Event(event) => {
+                    log(&event);
+                    self.recent_events.record(SystemTime::now(), event);
+                }
                 Output::Journal(entry) => self.store.append(entry),
                 Output::BlocksChanged => self.unsaved = true,
                 Output::Exchange(request) => {
@@ -230,7 +237,7 @@ fn log(event: &RoomEvent) {
             let (game, room, member) = (room.game(), room.without_game(), member.as_str());
             tracing::info!(room = room.as_str(), game, member, %address, reason = %code.as_str(), "left");
         }
-        RoomEvent::Refused { address, code, text } => {
+        RoomEvent::Refused { address, code, text, .. } => {
             let detail = (!text.is_empty()).then_some(text.as_str());
             tracing::info!(%address, reason = %code.as_str(), detail, "refused");
         }

@@ -78,3 +78,21 @@ fn a_drain_that_cannot_finish_shows_in_healthz_and_a_second_signal_ends_it() {
     assert!(node.process().exit().success());
     assert!(!node.process().rest_of_log().concat().contains("drain ends"));
 }
+
+#[test]
+#[ignore = "needs redis-server; run tools/test"]
+fn the_commands_kick_through_another_node_and_drain_a_node() {
+    let mut cluster = Cluster::start();
+    let [removed, _staying] = ["a", "b"].map(|name| cluster.nodes[0].join(options("r", name)));
+    let run = |words: &str, node: &Node| {
+        crate::operator::Operator::new().run(&format!("{words} --admin {}", node.admin()))
+    };
+    let holder = cluster.holder("r", 2);
+    let printed = run("kick r a", &cluster.nodes[(holder + 1) % 3]);
+    assert_eq!(printed, r#"asked the node that has "r" to remove "a""#);
+    assert_eq!(closing_error(&removed), Some(Error::Removed));
+
+    assert_eq!(run("drain --json", &cluster.nodes[holder]), r#"{"draining":true}"#);
+    assert!(cluster.nodes[holder].process.take().unwrap().exit().success());
+    assert_ne!(cluster.holder("r", 1), holder);
+}

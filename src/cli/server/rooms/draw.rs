@@ -1,9 +1,9 @@
 //! The list of nodes and rooms, and one room, for a person.
 
-use super::grid::{self, known};
 use super::matrix::Matrix;
 use super::view::{Cluster, List, RoomDetails, Summary};
 use crate::cli::escape;
+use crate::cli::server::grid::{self, known};
 
 /// In a larger room, the figures of all paths would fill many screens.
 const MAX_DETAILED: usize = 16;

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
-use super::grid::{self, known};
 use super::view::{Member, Path, RoomDetails};
+use crate::cli::server::grid::{self, known};
 
 /// A wider matrix is cut into blocks of columns.
 const SCREEN: usize = 80;

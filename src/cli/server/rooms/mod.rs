@@ -1,15 +1,13 @@
 //! `pinhole rooms`
 
 mod draw;
-mod grid;
 mod matrix;
 mod view;
 
 use anyhow::bail;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use ureq::http::Method;
 
-use super::admin_client::AdminClient;
+use super::admin_client::{AdminClient, encoded};
 use super::settings::{self, Flags};
 use crate::cli::escape;
 use crate::cli::output::output;
@@ -38,11 +36,11 @@ impl Rooms {
         self.game
             .iter()
             .try_for_each(|game| pinhole::check_name(game).map_err(pinhole::Error::GameId))?;
-        let game = self.game.as_ref().map(|game| utf8_percent_encode(game, NON_ALPHANUMERIC));
+        let game = self.game.as_deref().map(encoded);
         let mut route = match &self.name {
             Some(name) => {
                 pinhole::check_name(name).map_err(pinhole::Error::RoomName)?;
-                format!("/rooms/{}?paths", utf8_percent_encode(name, NON_ALPHANUMERIC))
+                format!("/rooms/{}?paths", encoded(name))
             }
             None => "/rooms".into(),
         };

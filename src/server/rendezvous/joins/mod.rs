@@ -18,7 +18,7 @@ use super::output::RoomEvent;
 use crate::crypto::{KeyPair, Random};
 use crate::server::handoff::Endpoint;
 use crate::wire::rate::{Rate, RateLimiter};
-use crate::wire::{CloseCode, Frame, Join, LinkId, Node, Parts};
+use crate::wire::{CloseCode, Frame, Join, LinkId, Name, Node, Parts};
 
 /// Anyone can earn a refusal, so only this many are logged in a minute. All are counted.
 const LOGGED_REFUSALS: u32 = 60;
@@ -119,14 +119,18 @@ impl Joins {
     ) {
         let (Refusal { code, text, .. }, from, uptime) =
             (refusal, applicant.from, cx.clock.uptime(now));
+        let is_logged =
+            self.refusal_log.spend(uptime, Rate::per(LOGGED_REFUSALS, Duration::from_secs(60)), 1);
+        let names = is_logged.then(|| names_asked_for(&applicant));
         self.end_without_link(cx, applicant, &[Frame::Close { code, text: text.as_bytes() }]);
         // These are no wrong guesses, and a game may rightly try again and again.
         if !matches!(code, CloseCode::UNAVAILABLE | CloseCode::LIST_LIMIT | CloseCode::NO_MATCH) {
             cx.quotas.join_failed(uptime, from.origin(), &cx.rules.limits);
         }
         *cx.census.refusals.entry(code.as_str()).or_default() += 1;
-        if self.refusal_log.spend(uptime, Rate::per(LOGGED_REFUSALS, Duration::from_secs(60)), 1) {
-            cx.outputs.event(RoomEvent::Refused { address: from.observed(), code, text });
+        if let Some((room, member)) = names {
+            let address = from.observed();
+            cx.outputs.event(RoomEvent::Refused { room, member, address, code, text });
         }
     }
 
@@ -182,4 +186,11 @@ impl Joins {
             self.refuse(cx, now, applicant, refusal.into());
         }
     }
+}
+
+/// The room and the member that a request names. A name that the client has made up says nothing.
+fn names_asked_for(applicant: &Applicant) -> (Option<Name>, Option<Name>) {
+    let Ok(join) = Join::decode(&applicant.request) else { return (None, None) };
+    let room = join.room.map(|room| room.in_game(join.lobby.game.as_ref()));
+    (room, (!join.unnamed).then_some(join.name))
 }

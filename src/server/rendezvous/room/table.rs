@@ -8,6 +8,9 @@ use super::{Member, Room};
 use crate::server::handoff::RoomIndex;
 use crate::wire::{LinkId, Name, PublicKey, Slot};
 
+/// Rooms and members together in one slice, which takes well under a millisecond to look at.
+const SLICE: usize = 2048;
+
 pub struct RoomTable {
     rooms: Slab<Room>,
     /// Strangers choose the names, hence the standard library's keyed hasher.
@@ -101,6 +104,22 @@ impl RoomTable {
 
     pub fn rooms(&self) -> impl Iterator<Item = &Room> {
         self.rooms.iter().map(|(_, room)| room)
+    }
+
+    /// Visits a slice of the rooms, and gives where the next begins; the first does at 0. Rooms keep
+    /// their places, so one that lasts from the first slice to the last is visited exactly once.
+    pub fn visit_slice(&self, from: usize, mut visit: impl FnMut(&Room)) -> Option<usize> {
+        let mut visited = 0;
+        for index in from..self.rooms.capacity() {
+            if visited >= SLICE {
+                return Some(index);
+            }
+            if let Some(room) = self.rooms.get(index) {
+                visit(room);
+                visited += 1 + room.members().count();
+            }
+        }
+        None
     }
 
     /// Every `step`th room from `first` on.

@@ -1,5 +1,6 @@
 //! Rooms as an operator sees them.
 
+pub mod filter;
 pub mod inquiry;
 
 use std::net::SocketAddr;
