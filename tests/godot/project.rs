@@ -8,6 +8,7 @@ use natlab::{Host, Process};
 use tempfile::TempDir;
 use testkit::lab::{pinhole_path, secs, wait_within};
 use testkit::manual::repository;
+use testkit::packages::released;
 
 pub fn editor() -> PathBuf {
     env::var_os("GODOT").map_or_else(|| tool("godot"), PathBuf::from)
@@ -32,7 +33,8 @@ pub struct Project {
 impl Project {
     /// With nothing in it but the addon, as the Asset Library installs it.
     pub fn empty() -> Project {
-        let zip = repository().join("target/godot/debug/pinhole-godot.zip");
+        let zip = released("pinhole-godot-", ".zip")
+            .unwrap_or_else(|| repository().join("target/godot/debug/pinhole-godot.zip"));
         assert!(zip.exists(), "the addon is not built; run: tools/godot-addon --debug linux");
         let project = Project { home: TempDir::new().unwrap() };
         run(Command::new("unzip").arg("-q").arg(zip).current_dir(project.home.path()));

@@ -4,6 +4,8 @@
 //! Most are ignored by default, because they need programs that `tools/test` installs.
 
 mod admin;
+mod compose;
+mod deb;
 #[cfg(feature = "ggrs")]
 mod ggrs;
 mod operating;

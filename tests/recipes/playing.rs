@@ -27,11 +27,11 @@ fn assert_they_talk(machine: &Machine, commands: [&str; 2]) {
 #[ignore = "needs network namespaces; run tools/test"]
 fn the_readmes_commands_serve_join_and_tunnel() {
     let machine = Machine::new();
-    // The block's other line runs this test.
-    let serve = block("README.md", "-- serve");
-    let _server = machine.serve("pinhole", serve.lines().next().unwrap());
-    let joins = block("README.md", "-- join");
-    assert_they_talk(&machine, Vec::from_iter(joins.lines()).try_into().unwrap());
+    assert_eq!(block("README.md", "tar -xf"), block(testkit::packages::GUIDE, "/usr/local"));
+    let commands = block("README.md", "pinhole serve");
+    let [serve, ada, bo] = Vec::from_iter(commands.lines())[..] else { panic!("{commands}") };
+    let _server = machine.serve("pinhole", serve);
+    assert_they_talk(&machine, [ada, bo]);
 
     let host = block("README.md", "tunnel host").replace("SERVER", "localhost");
     printed(&machine.start("", &format!("exec 2>&1\n{host}")), "pinhole tunnel join");

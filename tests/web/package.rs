@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use testkit::lab::{Player, Server, secs};
 use testkit::manual::block;
+use testkit::packages::{assert_has_notices, released};
 
 use crate::browser::{Browser, Kind, package, webrtc_address};
 
@@ -37,8 +38,10 @@ fn project(host: &Host) -> TempDir {
             .current_dir(&project)
             .env("HOME", project.path()))
     };
-    let tarballs = npm(&["pack", "--silent"], &[&package(), &package().join("node_modules/ws")]);
+    let ours = released("pinhole-client-", ".tgz").unwrap_or_else(package);
+    let tarballs = npm(&["pack", "--silent"], &[&ours, &package().join("node_modules/ws")]);
     npm(&["install", "--no-audit"], &Vec::from_iter(tarballs.lines().map(Path::new)));
+    assert_has_notices(&project.path().join("node_modules/pinhole-client/dist/THIRD-PARTY.txt"));
     project
 }
 

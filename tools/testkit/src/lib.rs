@@ -6,5 +6,6 @@
 pub mod built;
 pub mod lab;
 pub mod manual;
+pub mod packages;
 pub mod redis_server;
 pub mod terminal;

@@ -8,6 +8,7 @@ mod guide_commands;
 mod guide_engines;
 mod guide_unity;
 mod lobby_page;
+mod packages;
 mod released;
 mod scenarios;
 mod silence;
