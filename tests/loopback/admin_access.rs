@@ -9,7 +9,12 @@ use socket2::{Domain, Socket, Type};
 use crate::site::*;
 use crate::support::*;
 
-const GUARDED: [&str; 9] = [
+const GUARDED: [&str; 14] = [
+    "GET /overview",
+    "GET /events",
+    "GET /room?room=r",
+    "DELETE /room?room=r",
+    "DELETE /member?room=r&member=p0",
     "GET /metrics",
     "GET /stats",
     "GET /rooms",
@@ -81,7 +86,7 @@ fn off_loopback_the_server_does_not_start_without_a_token() {
 }
 
 #[test]
-fn a_web_page_can_neither_drive_nor_read_the_routes() {
+fn another_web_page_can_neither_drive_nor_read_the_routes() {
     let server = Site::at("127.0.0.1").start();
     let _member = room_of::<1>(&server, "r", true);
     for sign_of_a_page in [
@@ -102,6 +107,59 @@ fn a_web_page_can_neither_drive_nor_read_the_routes() {
     {
         assert_eq!(call(&server, "GET /rooms/r", &[honest]).0, 200, "{honest}");
     }
+}
+
+#[test]
+fn a_page_of_the_servers_own_origin_may_act_also_through_a_tunnel_or_a_proxy() {
+    let mut site = Site::at("127.0.0.1");
+    let server = site.start();
+    let ban = |headers: &str| {
+        let headers = Vec::from_iter(headers.split(", ").chain(["Authorization: Bearer right"]));
+        call(&server, "PUT /bans/192.0.2.1", &headers).0
+    };
+    let by_name = "Host: relay.example:7841, Origin: http://relay.example:7841";
+    for (headers, status) in [
+        ("Host: localhost:9000, Origin: http://localhost:9000, Sec-Fetch-Site: same-origin", 200),
+        ("Host: [::1]:7841, Origin: http://[::1]:7841", 200),
+        ("Host: 127.0.0.1:7841, Origin: https://proxy.example, Sec-Fetch-Site: same-origin", 200),
+        ("Host: localhost:7841, Origin: http://localhost:3000", 403),
+        ("Host: localhost:7841, Origin: http://localhost:7841.page.example", 403),
+        ("Host: localhost:7841, Origin: http://localhost:7841, Sec-Fetch-Site: cross-site", 403),
+        ("Host: localhost:7841, Origin: https://page.example, Sec-Fetch-Site: none", 403),
+        // DNS rebinding, of the server itself and of a proxy that puts in its own Host.
+        (by_name, 403),
+        ("Host: rebound.example, Sec-Fetch-Site: same-origin", 403),
+        ("Host: 127.0.0.1:7841, Origin: http://rebound.example", 403),
+    ] {
+        assert_eq!(ban(headers), status, "{headers}");
+    }
+    site.config.admin_token = Some(AdminToken("right".into()));
+    server.reload(&site.config).unwrap();
+    assert_eq!(ban(by_name), 200);
+    assert_eq!(ban("Host: relay.example:7841, Origin: http://page.example"), 403);
+}
+
+#[test]
+fn the_dashboards_files_need_no_token_and_may_be_linked_to_but_not_framed_or_embedded() {
+    let server = start_server(|config| config.admin_token = Some(AdminToken("right".into())));
+    let (admin, mut answer) = (server.admin_address().unwrap(), String::new());
+    let from_afar = ["Sec-Fetch-Site: cross-site"];
+    send_request(admin, "GET /", &from_afar).read_to_string(&mut answer).unwrap();
+    let parts = ["200 OK", "default-src 'none'", "frame-ancestors 'none'", "x-frame-options: DENY"];
+    crate::operator::assert_holds(&answer, &parts);
+    assert!(!answer.contains("unsafe") && !answer.contains("set-cookie"));
+
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/src/server/admin/dashboard");
+    for file in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        let name = file.file_name().into_string().unwrap();
+        if !["mod.rs", "index.html", "answers.d.ts"].contains(&name.as_str()) {
+            let request = format!("GET /dashboard/{name}");
+            let contents = std::fs::read_to_string(file.path()).unwrap();
+            assert!(call(&server, &request, &[]) == (200, contents), "{name} is not served");
+            assert_eq!(call(&server, &request, &from_afar).0, 403);
+        }
+    }
+    assert_eq!(call(&server, "GET /dashboard/../rooms", &[]).0, 401);
 }
 
 #[test]

@@ -1,6 +1,8 @@
-//! The npm package in real browsers and in Node, on hosts of the NAT lab. Build it first, with `tools/web`.
+//! The npm package, the demo and the dashboard in real browsers and in Node, on hosts of the NAT lab.
+//! Build the package first, with `tools/web`.
 
 mod browser;
+mod dashboard;
 mod demo;
 mod package;
 mod pages;

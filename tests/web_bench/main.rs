@@ -4,6 +4,7 @@
 
 #[path = "../web/browser.rs"]
 mod browser;
+mod dashboard;
 
 use browser::{Browser, Kind, webrtc_address};
 use natlab::Nat;

@@ -1,4 +1,5 @@
-//! Who may use the admin routes: whoever has the token, if there is one, and never a web page.
+//! Who may use the admin routes: whoever has the token, if there is one, and no web page but the
+//! dashboard.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -9,13 +10,14 @@ use axum::Extension;
 use axum::body::HttpBody;
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use parking_lot::Mutex;
 use ring::digest::{SHA256, digest};
 use subtle::ConstantTimeEq;
 
+use super::dashboard;
 use super::failure::Failure;
 use super::guesses::GuessLimiter;
 use super::state::{AdminState, Caller};
@@ -24,14 +26,31 @@ use crate::server::config::AdminToken;
 /// The routes that need no token. Any player can learn the public key from a handshake.
 const PUBLIC: [&str; 2] = ["/healthz", "/key"];
 
+/// The dashboard loads and calls nothing but its own origin. With Trusted Types the browser refuses to
+/// make markup of any text.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'; trusted-types 'none'";
+
+/// On every answer, so that no other page can frame it, embed it or keep hold of its window.
+const HEADERS: [(HeaderName, &str); 7] = [
+    (header::CACHE_CONTROL, "no-store"),
+    (header::CONTENT_SECURITY_POLICY, POLICY),
+    (header::REFERRER_POLICY, "same-origin"),
+    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    (header::X_FRAME_OPTIONS, "DENY"),
+    (HeaderName::from_static("cross-origin-opener-policy"), "same-origin"),
+    (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
+];
+
 pub(super) async fn guard(
     State((state, guesses)): State<(Arc<AdminState>, Arc<Mutex<GuessLimiter>>)>,
     Extension(caller): Extension<Arc<Caller>>,
     request: Request,
     next: Next,
 ) -> Response {
-    let (token, public) =
-        (state.status.config.lock().admin_token.clone(), PUBLIC.contains(&request.uri().path()));
+    let (token, path) = (state.status.config.lock().admin_token.clone(), request.uri().path());
+    let public = PUBLIC.contains(&path) || dashboard::has(path);
     let admits = |is_right| guesses.lock().admits(Instant::now(), caller.address.ip(), is_right);
     let answer = match check(&request, token.as_ref(), public, admits) {
         Ok(()) => {
@@ -43,8 +62,7 @@ pub(super) async fn guard(
             Err(failure)
         }
     };
-    let inert = [(header::X_CONTENT_TYPE_OPTIONS, "nosniff"), (header::CACHE_CONTROL, "no-store")];
-    (inert, answer).into_response()
+    (HEADERS, answer).into_response()
 }
 
 /// `admits` counts a token that was given, right or wrong, and says whether the caller may try one.
@@ -57,9 +75,12 @@ fn check(
     let headers = request.headers();
     let is_right = token.is_some_and(|token| bears(headers, token));
     let (status, error) = match token {
-        _ if is_from_a_page(headers) => {
-            (StatusCode::FORBIDDEN, "web pages may not use the admin routes; use curl or the like")
-        }
+        // A link from anywhere may lead to the dashboard, which does nothing unasked.
+        _ if request.uri().path() != "/" && is_from_another_origin(headers) => (
+            StatusCode::FORBIDDEN,
+            "no web page but the dashboard at / may use the admin routes; behind a reverse proxy, \
+             have that pass the Host header on",
+        ),
         // A page can point its own name at this host, but cannot know the token.
         None if !headers.get(header::HOST).is_none_or(is_beyond_dns) => (
             StatusCode::FORBIDDEN,
@@ -82,10 +103,25 @@ fn check(
     Err(Failure::new(status, error))
 }
 
-/// Browsers add these, and pages cannot stop them. `none` is an address that the user has typed.
-fn is_from_a_page(headers: &HeaderMap) -> bool {
-    headers.contains_key(header::ORIGIN)
-        || headers.get("sec-fetch-site").is_some_and(|site| site != "none")
+/// Browsers add these headers, and pages can neither stop nor change them.
+///
+/// `Sec-Fetch-Site` is the browser's own verdict, which holds whatever a proxy has made of `Host`. Its
+/// `none` is an address that the user has typed. Browsers send it only to HTTPS and to loopback.
+/// Elsewhere `Origin` comes with every request that can change something or whose answer a stranger
+/// could read.
+fn is_from_another_origin(headers: &HeaderMap) -> bool {
+    let is_own = |origin: &HeaderValue| {
+        let origin = origin.as_bytes();
+        let named = origin.strip_prefix(b"http://").or(origin.strip_prefix(b"https://"));
+        named
+            .zip(headers.get(header::HOST))
+            .is_some_and(|(a, b)| a.eq_ignore_ascii_case(b.as_ref()))
+    };
+    match headers.get("sec-fetch-site").map(HeaderValue::as_bytes) {
+        Some(b"same-origin") => false,
+        Some(b"none") | None => !headers.get(header::ORIGIN).is_none_or(is_own),
+        Some(_) => true,
+    }
 }
 
 /// Whether it is a host that no stranger's name server has a say in.

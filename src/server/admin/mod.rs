@@ -2,6 +2,7 @@
 
 mod bans;
 mod cluster;
+mod dashboard;
 mod events;
 mod exposition;
 mod failure;

@@ -15,11 +15,11 @@ use serde_json::{Value, json};
 use super::failure::{Failure, answered, not_found};
 use super::guesses::GuessLimiter;
 use super::state::AdminState;
-use super::{bans, cluster, events, guard, metrics, overview, reload, room, room_list};
+use super::{bans, cluster, dashboard, events, guard, metrics, overview, reload, room, room_list};
 
 pub(super) fn all(state: Arc<AdminState>) -> Router {
     let guesses = Arc::new(Mutex::new(GuessLimiter::new(Instant::now())));
-    Router::new()
+    dashboard::routes()
         .route("/healthz", get(health))
         .route("/key", get(key))
         .route("/metrics", get(metrics::metrics))
@@ -36,7 +36,7 @@ pub(super) fn all(state: Arc<AdminState>) -> Router {
         .route("/drain", post(cluster::drain))
         .route("/reload", post(reload::reload))
         .fallback(async || {
-            not_found("no such route; try /healthz, /metrics, /stats, /rooms, /bans or /cluster")
+            not_found("no such route; try /, /healthz, /metrics, /stats, /rooms, /bans or /cluster")
         })
         .method_not_allowed_fallback(async || {
             let error =

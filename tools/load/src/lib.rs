@@ -12,6 +12,7 @@ mod generator;
 mod interrupt;
 mod lobby;
 mod rig;
+mod rooms;
 mod run;
 mod search;
 mod soak;
@@ -43,6 +44,8 @@ enum Command {
     Soak(soak::Soak),
     /// Starts pinhole on loopback, fills it with public rooms, and measures lists and matches
     Lobby(lobby::Lobby),
+    /// Starts pinhole on loopback, fills it with rooms, and times the routes behind the dashboard
+    Rooms(rooms::Rooms),
     /// Sends the same datagrams through a tunnel and without one, and reports loss and delay
     Tunnel(tunnel::Measure),
     /// Starts pinhole on loopback, and measures its CPU and memory for members by UDP and by WebRTC
@@ -62,6 +65,7 @@ pub fn main() -> ExitCode {
         Command::Flood(flood) => flood.run(),
         Command::Soak(soak) => soak.run(),
         Command::Lobby(lobby) => lobby.run(),
+        Command::Rooms(rooms) => rooms.run(),
         Command::Tunnel(tunnel) => tunnel.run(),
         Command::Webrtc(cost) => cost.run(),
         Command::Bare(bare) => bare.run(),

@@ -1,4 +1,4 @@
-//! `pinhole-load lobby`, briefly. Nothing here asserts a speed, so a miss is no failure.
+//! `pinhole-load lobby` and `rooms`, briefly. Nothing here asserts a speed, so a miss is no failure.
 //!
 //! They start the `pinhole` beside `pinhole-load`, which `cargo test --workspace` builds.
 
@@ -49,4 +49,14 @@ fn the_tables_give_a_verdict_for_each_target() {
     let has_verdict =
         |line: &&str| ["  met", "  missed", "  unproven"].iter().any(|it| line.contains(it));
     assert_eq!(text.lines().filter(has_verdict).count(), 5, "{text}");
+}
+
+/// The program itself checks each answer.
+#[test]
+#[ignore = "needs the pinhole binary"]
+fn the_dashboards_routes_are_timed_among_more_rooms_than_sockets() {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_pinhole-load"));
+    let output = command.args(["rooms", "--rooms", "300", "--requests", "2"]).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert!(String::from_utf8(output.stdout).unwrap().contains("all rooms, unpaged"));
 }

@@ -11,9 +11,14 @@ use serde_json::Value;
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub fn stats(admin: SocketAddr) -> anyhow::Result<Value> {
-    let response = get(admin, "/stats")?;
-    let (_, body) = response.split_once("\r\n\r\n").context("/stats gave no answer")?;
-    Ok(serde_json::from_str(body)?)
+    Ok(serde_json::from_str(&body(admin, "/stats")?)?)
+}
+
+pub fn body(admin: SocketAddr, path: &str) -> anyhow::Result<String> {
+    let response = get(admin, path)?;
+    let (_, body) =
+        response.split_once("\r\n\r\n").with_context(|| format!("{path} gave no answer"))?;
+    Ok(body.into())
 }
 
 /// A node is not until it has joined its cluster.
