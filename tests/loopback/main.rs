@@ -27,6 +27,7 @@ mod key;
 mod lobby;
 mod logs;
 mod metrics;
+mod monitoring;
 mod operator;
 mod recipes;
 mod reliable;

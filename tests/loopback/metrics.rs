@@ -8,13 +8,19 @@ use pinhole::Client;
 use crate::site::*;
 use crate::support::*;
 
-pub fn assert_promtool_accepts(metrics: &str) {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, metrics).unwrap();
+pub fn promtool() -> Command {
     let path =
         format!("{}:{}/target/tools", std::env::var("PATH").unwrap(), env!("CARGO_MANIFEST_DIR"));
     let mut promtool = Command::new("promtool");
-    promtool.env("PATH", path).args(["check", "metrics"]).stdin(File::open(&file).unwrap());
+    promtool.env("PATH", path);
+    promtool
+}
+
+pub fn assert_promtool_accepts(metrics: &str) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, metrics).unwrap();
+    let mut promtool = promtool();
+    promtool.args(["check", "metrics"]).stdin(File::open(&file).unwrap());
     let output = promtool.output().expect("promtool, which tools/unpack-promtool provides");
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
 }

@@ -1,9 +1,10 @@
-//! `admin.md`.
+//! `admin.md` and `watch-a-server.md`.
 
 use testkit::manual::block;
 use testkit::terminal::Machine;
 
 const PAGE: &str = "docs/reference/admin.md";
+const GUIDE: &str = "docs/guides/watch-a-server.md";
 
 #[test]
 #[ignore = "needs network namespaces and curl; run tools/test"]
@@ -22,12 +23,31 @@ fn curl_lists_rooms_removes_a_member_and_bans_an_address() {
 }
 
 #[test]
+#[ignore = "needs network namespaces and curl; run tools/test"]
+fn the_commands_kick_close_ban_and_unban() {
+    let machine = Machine::new();
+    let _server = machine.serve("", "pinhole serve");
+    let _players = ["Ada", "Mallory"]
+        .map(|name| machine.start("", &format!("pinhole join localhost lobby --name {name}")));
+    machine.await_route("/rooms", r#""members":2"#);
+
+    let printed = machine.run("", &block(GUIDE, "pinhole kick"));
+    assert!(printed.contains("\n203.0.113.5/32  2"), "{printed}");
+    machine.await_route("/rooms", r#""rooms":[]"#);
+    machine.await_route("/bans", r#""bans":[]"#);
+}
+
+#[test]
 #[ignore = "needs network namespaces and promtool; run tools/test"]
 fn prometheus_accepts_the_scrape_config() {
     let machine = Machine::new();
     machine.write("pinhole-token", "token");
     machine.write("prometheus.yml", &block(PAGE, "scrape_configs").replace("/etc/prometheus/", ""));
     machine.run("", "promtool check config prometheus.yml");
+
+    machine.write("prometheus.yml", &block(GUIDE, "rule_files"));
+    let check = "cp pinhole/deploy/prometheus-alerts.yml . && promtool check config prometheus.yml";
+    assert!(machine.run("", check).contains("1 rule files found"));
 }
 
 #[test]

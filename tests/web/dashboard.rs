@@ -142,7 +142,7 @@ fn watch_the_load(operator: &mut Operator) {
     operator.look("loaded");
 }
 
-fn find_a_room_and_remove_a_member_by_keyboard(operator: &mut Operator, hostile: &mut Player) {
+fn find_a_room_and_remove_a_member_by_keyboard(operator: &mut Operator, hostile: &Player) {
     operator.press(&["/"]);
     operator.write("no such thing");
     operator.await_text("#rooms", "No room, game, member or address");
@@ -169,14 +169,14 @@ fn find_a_room_and_remove_a_member_by_keyboard(operator: &mut Operator, hostile:
     await_ending(hostile, "removed");
 }
 
-fn await_ending(player: &mut Player, reason: &str) {
-    wait_until(reason, || {
-        let endings = Value::from_iter(player.events("closed").cloned()).to_string();
-        if endings.contains(reason) { Ok(()) } else { Err(endings) }
+fn await_ending(player: &Player, cause: &str) {
+    wait_until(cause, || {
+        let log = player.process.log();
+        if log.contains(cause) { Ok(()) } else { Err(log) }
     });
 }
 
-fn ban_close_and_unban(operator: &mut Operator, ada: &mut Player, bo: &mut Player) {
+fn ban_close_and_unban(operator: &mut Operator, ada: &Player, bo: &Player) {
     operator.act("#members tbody tr button:last-child", "Ban 198.", "removed 1 member");
     await_ending(ada, "banned");
     operator.act("#room-actions button", "Close ..?", "Closed");
@@ -243,8 +243,8 @@ fn an_operator_watches_a_loaded_node_acts_on_it_and_drains_it() {
         command.args(["join", &ip.to_string(), DOTS, "--json", "--name", name]).args(more);
         Player::start(&stage.hosts[n], &mut command)
     };
-    let mut hostile = join(0, HOSTILE, &["--relay-only"]);
-    let [mut ada, mut bo] = [join(1, "Ada", &[]), join(2, "Bo", &[])];
+    let hostile = join(0, HOSTILE, &["--relay-only"]);
+    let [ada, bo] = [join(1, "Ada", &[]), join(2, "Bo", &[])];
     let load = start_load(host);
     let mut refused = stage.hosts[0].command(pinhole_path());
     refused.args(["join", &ip.to_string(), "--code", "K7Q-M2X-PD9", "--name", "Eve"]);
@@ -253,8 +253,8 @@ fn an_operator_watches_a_loaded_node_acts_on_it_and_drains_it() {
     assert!(host.command("bash").args(["-c", junk]).status().unwrap().success());
     watch_the_load(&mut operator);
     drop(load);
-    find_a_room_and_remove_a_member_by_keyboard(&mut operator, &mut hostile);
-    ban_close_and_unban(&mut operator, &mut ada, &mut bo);
+    find_a_room_and_remove_a_member_by_keyboard(&mut operator, &hostile);
+    ban_close_and_unban(&mut operator, &ada, &bo);
 
     operator.click("#nodes button");
     operator.click("#proceed");
