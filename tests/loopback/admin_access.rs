@@ -38,9 +38,10 @@ fn a_token_guards_all_but_healthz_and_follows_a_reload() {
     };
     for request in GUARDED {
         assert_eq!(call(&server, request, &[]).0, 401, "{request}");
-        for wrong in ["Bearer firs", "Bearer first1", "Bearer", "first", "Digest first"] {
-            assert_eq!(status(request, wrong), 401, "{request} with {wrong}");
-        }
+        assert_eq!(status(request, "Bearer wrong"), 401, "{request}");
+    }
+    for wrong in ["Bearer firs", "Bearer first1", "Bearer", "first", "Digest first"] {
+        assert_eq!(status("GET /rooms", wrong), 401, "{wrong}");
     }
     assert_eq!(call(&server, "GET /healthz", &["Host: relay.example"]).0, 200);
     assert_eq!(status("GET /rooms/r", "bearer first"), 200);

@@ -89,7 +89,7 @@ impl Operator {
              const faults = await page.evaluate(() => [
                  document.documentElement.scrollWidth > innerWidth,
                  document.querySelector('img[onerror]') !== null,
-                 document.body.innerHTML.includes('\\u202e'),
+                 document.body.textContent.includes('\\u202e'),
              ]);
              await page.setViewport({width: 1280, height: 900});
              return faults",
