@@ -245,14 +245,15 @@ fn an_operator_watches_a_loaded_node_acts_on_it_and_drains_it() {
     };
     let hostile = join(0, HOSTILE, &["--relay-only"]);
     let [ada, bo] = [join(1, "Ada", &[]), join(2, "Bo", &[])];
-    let load = start_load(host);
+    let mut load = start_load(host);
     let mut refused = stage.hosts[0].command(pinhole_path());
     refused.args(["join", &ip.to_string(), "--code", "K7Q-M2X-PD9", "--name", "Eve"]);
     assert!(!refused.output().unwrap().status.success());
     let junk = "printf junk >/dev/udp/127.0.0.1/7840";
     assert!(host.command("bash").args(["-c", junk]).status().unwrap().success());
     watch_the_load(&mut operator);
-    drop(load);
+    // Its members leave, so the drain need not wait for them.
+    load.signal("INT");
     find_a_room_and_remove_a_member_by_keyboard(&mut operator, &hostile);
     ban_close_and_unban(&mut operator, &ada, &bo);
 

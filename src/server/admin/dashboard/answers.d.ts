@@ -8,7 +8,6 @@ export interface Overview {
   paths: number;
   direct_paths: number;
   bytes_in: number;
-  bytes_out: number;
   budget: { month: string; used_bytes: number; limit_bytes: number | null };
   drops: Record<string, number>;
   shards: { io: string; members: number; busy_seconds: number }[];

@@ -8,7 +8,7 @@ const ACTION_TIMEOUT_MS = 25_000;
 
 export class Failure extends Error {
   /**
-   * @param {number} status 0 if no answer came.
+   * @param {number} status 0 if no answer came from the server itself.
    * @param {string} message
    */
   constructor(status, message) {
@@ -73,7 +73,8 @@ export async function call(method, route) {
   const { status, ok } = response;
   const body = response.headers.get("content-type") === "application/json" ? JSON.parse(text) : null;
   if (ok && (body || method !== "GET")) return { status, body };
-  throw new Failure(status, body?.error ?? `something in front of the server answers with status ${status}`);
+  if (body?.error) throw new Failure(status, body.error);
+  throw new Failure(0, `a proxy in front of the server answers with status ${status}`);
 }
 
 /**

@@ -133,7 +133,7 @@ export class Chart {
       html(
         "p",
         { class: "axis", "aria-hidden": "true" },
-        html("span", {}, `${duration(span / 1000)} earlier`),
+        html("span", {}, `−${duration(span / 1000)}`),
         html("span", {}, moment(shown.time)),
       ),
       html("ul", { class: "legend" }, ...legend),

@@ -21,6 +21,9 @@ const TICK_MS = 2_000;
 /** A rate takes two samples, so the second comes early. */
 const SECOND_SAMPLE_MS = 500;
 
+/** Rates over a shorter time are mostly noise. */
+const LEAST_SAMPLE_GAP_MS = 400;
+
 const LABELS = {
   loading: "Connecting…",
   locked: "Locked",
@@ -102,6 +105,7 @@ const overview = new Feed({
     if (error instanceof Failure && error.status === 401) lock(hasToken() ? "The server refuses that token." : "");
     else disconnect(error);
   },
+  restMs: () => LEAST_SAMPLE_GAP_MS,
 });
 
 function tick() {

@@ -103,7 +103,13 @@ export function showMatrix(room) {
     const { how, path } = cell;
     const words = `${how} ${figures(path)}`;
     return isDetailed
-      ? html("td", { class: tone(how) }, html("b", {}, how), " ", html("small", {}, figures(path)))
+      ? html(
+          "td",
+          { class: tone(how) },
+          html("b", { "data-letter": letter(how) }, html("span", {}, how)),
+          " ",
+          html("small", {}, figures(path)),
+        )
       : html("td", { class: tone(how), title: words, "aria-label": words }, letter(how));
   };
   const columns = members.slice(left, left + BLOCK).map((to, n) => heading("col", to, left + n));

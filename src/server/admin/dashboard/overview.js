@@ -31,7 +31,9 @@ const known = (value, format) => (Number.isNaN(value) ? UNKNOWN : format(value))
  */
 function coloured(all) {
   const others = all.length > COLOURS.length ? all.slice(COLOURS.length - 1) : [];
-  const own = all.slice(0, all.length - others.length).map((it, n) => ({ ...it, colour: COLOURS[n] ?? "" }));
+  // By name, so that two lines do not swap colours whenever one overtakes the other.
+  const named = all.slice(0, all.length - others.length).sort((a, b) => a.label.localeCompare(b.label));
+  const own = named.map((it, n) => ({ ...it, colour: COLOURS[n] ?? "" }));
   /** @param {Sample} sample */
   const value = (sample) => sum(others.map((it) => it.value(sample)));
   return others.length > 0 ? [...own, { label: `${others.length} others`, value, colour: "grey" }] : own;
@@ -96,7 +98,7 @@ function secondsLeftInMonth({ now, time }) {
  */
 function traffic({ budget }) {
   /** @param {Sample} sample */
-  const sent = (sample) => 8 * rate(sample, (it) => it.bytes_out);
+  const sent = (sample) => 8 * rate(sample, (it) => it.budget.used_bytes);
   /** @param {Sample} sample */
   const affordable = (sample) => {
     const { used_bytes, limit_bytes } = sample.now.budget;
@@ -105,12 +107,11 @@ function traffic({ budget }) {
   /** @type {Series[]} */
   const series = [
     { label: "Sent", value: sent, colour: "blue" },
-    { label: "Received", value: (sample) => 8 * rate(sample, (it) => it.bytes_in), colour: "violet" },
-    { label: "Sent with headers", value: (sample) => 8 * rate(sample, (it) => it.budget.used_bytes), colour: "amber" },
+    { label: "Payload received", value: (sample) => 8 * rate(sample, (it) => it.bytes_in), colour: "violet" },
     { label: "Budget allows", value: affordable, colour: "grey", isLimit: true },
   ];
   return {
-    headline: (sample) => [known(sent(sample), bitsPerSecond), "sent"],
+    headline: (sample) => [known(sent(sample), bitsPerSecond), "sent, with headers"],
     series: budget.limit_bytes === null ? series.slice(0, 2) : series,
     format: bitsPerSecond,
     leastTop: 10_000,
@@ -133,7 +134,7 @@ function drops(samples, overview) {
   return {
     headline: (sample) => [
       known(sum(all.map((it) => it.value(sample))), perSecond),
-      `${count(sum(Object.values(sample.now.drops)))} since the start`,
+      `now, ${count(sum(Object.values(sample.now.drops)))} in all`,
     ],
     series: coloured(seen),
     format: perSecond,
@@ -147,15 +148,17 @@ function drops(samples, overview) {
  */
 function showBudget(samples, last) {
   const { month, used_bytes: used, limit_bytes: limit } = last.now.budget;
-  const rates = samples.map((sample) => rate(sample, (it) => it.budget.used_bytes)).filter(Number.isFinite);
-  const [pace, left] = [sum(rates) / rates.length, secondsLeftInMonth(last)];
+  /** @param {(overview: Overview) => number} counter */
+  const risen = (counter) => sum(samples.map(({ now, before = now }) => Math.max(0, counter(now) - counter(before))));
+  const pace = risen((it) => it.budget.used_bytes) / risen((it) => it.uptime_seconds);
+  const left = secondsLeftInMonth(last);
   const facts = [
     ["Month", `${month} (UTC)`],
     ["Ends in", duration(left)],
-    ["By then, at the chart's pace", known(used + pace * left, bytes)],
+    ["Total by then, at this pace", known(used + pace * left, bytes)],
   ];
   if (limit !== null && used < limit && used + pace * left > limit) {
-    facts.push(["Spent in, at that pace", duration((limit - used) / pace)]);
+    facts.push(["Budget runs out in", duration((limit - used) / pace)]);
   }
   const share = limit === null ? 0 : used / limit;
   render(

@@ -69,6 +69,7 @@ function show(answer) {
     !isLive && "too large to refresh by itself",
   ];
   showInstead(null);
+  render(element("room-name"), name(answer.name));
   render(element("room-facts"), game && name(game), game && " · ", facts.filter(Boolean).join(" · "));
   render(
     element("room-actions"),
