@@ -104,6 +104,8 @@ export class Chart {
     const shown = pointer === undefined ? last : (samples.find((sample) => x(sample) >= 100 * pointer) ?? last);
 
     const lines = plot.series.map(({ value, colour, isLimit }, index) => {
+      // It would only colour the axis.
+      if (index > 0 && !samples.some(value)) return null;
       const parts = stretches(samples, (sample) => [x(sample), Math.round(1e4 - (1e4 * value(sample)) / top) / 100]);
       const points = parts.map((part) => ({ from: part[0]?.[0], all: part.join(" ") }));
       const area = points.map(({ from, all }) => `M${all}V100H${from}Z`).join("");
