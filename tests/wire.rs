@@ -7,7 +7,8 @@ use std::fmt::Write;
 use std::net::SocketAddr;
 
 use pinhole::internal::crypto::{
-    Initiator, KeyPair, PathKeys, Random, Responder, RoomKey, Sealer, SecretKey,
+    Initiator, KeyPair, Password, PasswordKey, PathKeys, Random, Responder, RoomKey, Sealer,
+    SecretKey, Verifier,
 };
 use pinhole::internal::wire::*;
 
@@ -247,7 +248,33 @@ fn vectors() -> String {
     lobby::vectors(&mut line);
     let body = &Signal::Birthday(BirthdaySignal::Met(50_000)).encode();
     line("signal", &Parcel { number: 302, class: Class::Signal, body }.encode());
+    password_vectors(&mut line);
     text
+}
+
+fn password_vectors(line: &mut impl FnMut(&str, &[u8])) {
+    let (client, server, attempt) =
+        (KeyPair::new([1; 32]), KeyPair::new([2; 32]), 0x0102_0304_0506_0708);
+    let password = Password::new("open sesame").unwrap();
+    line("server_cpace_random", &Random::from_seed(3).bytes::<64>());
+    line("client_cpace_random", &Random::from_seed(4).bytes::<64>());
+
+    let (mut initiator, ephemeral) = Initiator::start(&client, &mut Random::from_seed(1));
+    let (_, challenge) = Verifier::start(&password, &ephemeral, &mut Random::from_seed(3));
+    let (random, payload) = (&mut Random::from_seed(2), challenge.encode());
+    let (_, reply) = Responder::start_with_payload(&server, random, &ephemeral, &payload).unwrap();
+    initiator.read_reply(&reply).unwrap();
+    let bound = (&ephemeral, &initiator.hash());
+    let (key, proof) =
+        PasswordKey::prove(&password, &challenge, bound, &mut Random::from_seed(4)).unwrap();
+    let (finish, keys) = initiator.finish(&proof.encode());
+    line("password_challenge", &payload);
+    line("password_reply", &Handshake::Reply { noise: &reply }.encode(attempt));
+    line("password_handshake_hash", bound.1);
+    line("password_proof", &proof.encode());
+    line("password_finish", &Handshake::Finish { noise: &finish }.encode(attempt));
+    let mut sealer = Sealer::new(key.mix(&keys).down, 0);
+    line("password_link_down", &sealer.datagram(Kind::Link, 0x01ab_cdef, &[Frame::Pong(7)]));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use pinhole::{Client, Condition, Error, Event, MemberId, Options};
+use pinhole::{Client, Condition, Error, Event, Invitation, MemberId, Options};
 use serde_json::json;
 
 use super::changes::Changes;
@@ -21,18 +21,20 @@ use super::ticket_file::TicketFile;
 /// From an interrupt to the end of the process, even if its output is blocked. Leaving takes 3.5 s at most.
 const EXIT_WITHIN: Duration = Duration::from_secs(4);
 
+const NO_ROOM: &str = "no room is given; add <ROOM|--create|--code <CODE>|--match>, or give an invitation as the server\n";
+
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("which").required(true))]
+#[command(group = clap::ArgGroup::new("which"))]
 pub struct Join {
     #[command(flatten)]
     membership: Membership,
-    /// The room's name; it is opened if need be
+    /// The room's name; it is opened if need be [default: the invitation's room]
     #[arg(group = "which")]
     room: Option<String>,
     /// Create a room, own it, and print its code
     #[arg(long, group = "which")]
     create: bool,
-    /// Join a created room
+    /// Join a created room, by its code or an invitation
     #[arg(long, group = "which")]
     code: Option<String>,
     /// Take a seat in the fullest public room that fits, or else create one
@@ -80,13 +82,21 @@ pub struct Join {
 }
 
 impl Join {
-    fn options(&self) -> Options {
-        let room = self.room.as_ref().map(Options::room).or(self.code.as_ref().map(Options::code));
-        let mut room = room.unwrap_or_else(if self.quick_match {
-            Options::quick_match
-        } else {
-            Options::create
-        });
+    fn room(&self) -> Result<Options, Error> {
+        let invitation = Invitation::detect(&self.membership.network.server)?;
+        Ok(match (&self.room, &self.code, invitation) {
+            (Some(room), ..) => Options::room(room),
+            (_, Some(code), _) => Options::code(code),
+            _ if self.quick_match => Options::quick_match(),
+            _ if self.create => Options::create(),
+            (.., Some(invitation)) => Options::invited(&invitation),
+            // Clap cannot make an argument required by the value of another.
+            _ => clap::Error::raw(clap::error::ErrorKind::MissingRequiredArgument, NO_ROOM).exit(),
+        })
+    }
+
+    fn options(&self) -> Result<Options, Error> {
+        let mut room = self.room()?;
         room = self.limit.into_iter().fold(room, Options::limit);
         room = self.conditions.iter().cloned().fold(room, Options::filter);
         room = self.set.iter().fold(room, |room, (key, value)| room.property(key, value.as_str()));
@@ -97,7 +107,7 @@ impl Join {
             (_, true) => room.guest(),
             _ => room,
         };
-        self.membership.options(room).reliable_backlog(lines::BACKLOG)
+        Ok(self.membership.options(room).reliable_backlog(lines::BACKLOG))
     }
 
     fn kept_ticket(&self) -> KeptTicket {
@@ -131,10 +141,11 @@ impl Join {
     }
 
     pub fn run(self) -> anyhow::Result<()> {
+        let options = self.options()?;
         let mut file = self.ticket_file.clone().map(TicketFile::new);
         let mut kept = if file.is_some() { KeptTicket::default() } else { self.kept_ticket() };
         let saved = file.as_ref().map(TicketFile::load).transpose()?.flatten();
-        let options = saved.into_iter().fold(self.options(), Options::ticket);
+        let options = saved.into_iter().fold(options, Options::ticket);
         let Some((client, mut first, interrupt)) = self.enter(&options, &mut kept)? else {
             return Ok(());
         };
@@ -163,6 +174,8 @@ impl Join {
         });
 
         let mut printer = Printer::new(self.json);
+        // A person who has been invited has no use for it.
+        printer.invitation = client.invitation().filter(|_| self.json || self.create || self.host);
         let mut output_outcome = Ok(());
         let mut missed = None;
         loop {

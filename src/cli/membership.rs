@@ -71,9 +71,21 @@ impl Membership {
     pub fn for_others(&self) -> Vec<String> {
         let game = self.credentials.game.iter().map(|game| ("--game", game.clone()));
         let keys = self.credentials.server_key.iter().map(|key| ("--server-key", key.to_string()));
-        let secret = self.secret.iter().map(|_| ("--secret", "THE_SECRET".into()));
-        let token = self.credentials.token.iter().map(|_| ("--token", "YOUR_TOKEN".into()));
-        let all = game.chain(keys).chain(secret).chain(token);
-        all.flat_map(|(flag, value)| [flag.into(), value]).collect()
+        let public = game.chain(keys).flat_map(|(flag, value)| [flag.into(), value]);
+        public.chain(self.secrets_for_others()).collect()
+    }
+
+    /// Those of them that no invitation holds.
+    pub fn secrets_for_others(&self) -> Vec<String> {
+        let all = [
+            (self.credentials.has_password(), ["--password", "THE_PASSWORD"]),
+            (self.secret.is_some(), ["--secret", "THE_SECRET"]),
+            (self.has_token(), ["--token", "YOUR_TOKEN"]),
+        ];
+        all.into_iter()
+            .filter(|&(is_given, _)| is_given)
+            .flat_map(|(_, words)| words)
+            .map(Into::into)
+            .collect()
     }
 }

@@ -7,7 +7,7 @@ use pinhole::Options;
 /// How a member reaches its server.
 #[derive(clap::Args)]
 pub struct Network {
-    /// The server: HOST or HOST:PORT, or a ws:// or wss:// URL to use only that WebSocket
+    /// The server: HOST or HOST:PORT, an invitation, or a ws:// or wss:// URL to use only that WebSocket
     pub server: String,
     /// The WebSocket to use if UDP fails, for a server behind a reverse proxy [default: the server's TCP port]
     #[arg(long, value_name = "URL")]

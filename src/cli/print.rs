@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
-use pinhole::{Error, Event, LeaveReason, MemberId, Path, RoomInfo, Transport, Via};
+use pinhole::{Error, Event, Invitation, LeaveReason, MemberId, Path, RoomInfo, Transport, Via};
 use serde_json::{Value, json};
 
 use super::changes::Refusal;
@@ -12,13 +12,15 @@ use super::output::complain;
 
 pub struct Printer {
     json: bool,
+    /// Printed with the event of joining.
+    pub invitation: Option<Invitation>,
     names: HashMap<MemberId, String>,
     vias: HashMap<MemberId, Via>,
 }
 
 impl Printer {
     pub fn new(json: bool) -> Printer {
-        Printer { json, names: HashMap::new(), vias: HashMap::new() }
+        Printer { json, invitation: None, names: HashMap::new(), vias: HashMap::new() }
     }
 
     /// The name of a member who is in the room, as far as the events printed have told.
@@ -26,9 +28,12 @@ impl Printer {
         self.names.get(&id).map(String::as_str)
     }
 
-    /// Prints one line and flushes it.
+    /// Prints what there is to say of it, and flushes that.
     pub fn print(&mut self, event: &Event) -> io::Result<()> {
-        self.line(event).map_or(Ok(()), print_line)
+        self.line(event).map_or(Ok(()), print_line)?;
+        let invitation =
+            self.invitation.take_if(|_| matches!(event, Event::Joined { .. }) && !self.json);
+        invitation.map_or(Ok(()), |it| print_line(format!("* invite others with {it}")))
     }
 
     /// A person gets it as a warning.
@@ -68,6 +73,9 @@ impl Printer {
                     json!({"event": "joined", "room": room, "name": name, "id": id.to_string()});
                 if let Some(code) = code {
                     joined["code"] = code.as_str().into();
+                }
+                if let Some(invitation) = &self.invitation {
+                    joined["invitation"] = invitation.to_string().into();
                 }
                 joined
             }

@@ -27,6 +27,9 @@ pub(super) struct ResolvedServer {
 impl ResolvedServer {
     /// `server` is `host`, `host:port` or a WebSocket's URL; `websocket` is such a URL too.
     pub fn find(server: &str, websocket: Option<&str>) -> Result<ResolvedServer, Error> {
+        // A browser's invitation may name the server so. The address in it is that of the UDP port.
+        let webrtc = server.trim().strip_prefix("webrtc://").and_then(|rest| rest.split_once('/'));
+        let server = webrtc.map_or(server, |(address, _)| address);
         if server.contains("://") {
             return ResolvedServer::only(WebSocketTarget::at(server)?);
         }

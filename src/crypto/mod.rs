@@ -1,8 +1,10 @@
 //! Keys and what is done with them. The primitives come from `ring`, `snow`,
-//! `curve25519-dalek`, `aes-gcm-siv` and, in a server, `graviola`.
+//! `curve25519-dalek`, `aes-gcm-siv`, `pakery-cpace` and, in a server, `graviola`.
 
+mod cpace_suite;
 mod keys;
 mod noise;
+mod password;
 mod path;
 mod phase;
 mod property_key;
@@ -13,7 +15,8 @@ mod seal;
 mod secret;
 
 pub use keys::KeyPair;
-pub use noise::{BadHandshake, Initiator, LinkKeys, Responder};
+pub use noise::{BadHandshake, HandshakeHash, Initiator, LinkKeys, Responder};
+pub use password::{Password, PasswordKey, Verifier};
 pub use path::{PathKey, PathKeys};
 pub use phase::SecretKey;
 pub use property_key::PropertyKey;

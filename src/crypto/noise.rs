@@ -24,6 +24,9 @@ impl From<snow::Error> for BadHandshake {
     }
 }
 
+/// Noise's `h`, which covers every message so far.
+pub type HandshakeHash = [u8; 32];
+
 /// The keys that a handshake leaves.
 pub struct LinkKeys {
     /// From the member to the server.
@@ -45,8 +48,21 @@ impl Initiator {
 
     /// Reads the second message, and gives the server's key.
     pub fn read_reply(&mut self, reply: &[u8]) -> Result<PublicKey, BadHandshake> {
-        read(&mut self.0, reply)?;
-        remote_key(&self.0)
+        self.read_reply_with_payload(reply).map(|(key, _)| key)
+    }
+
+    /// Likewise, and gives its payload too.
+    pub fn read_reply_with_payload(
+        &mut self,
+        reply: &[u8],
+    ) -> Result<(PublicKey, Vec<u8>), BadHandshake> {
+        let payload = read(&mut self.0, reply)?;
+        Ok((remote_key(&self.0)?, payload))
+    }
+
+    /// As of the latest message.
+    pub fn hash(&self) -> HandshakeHash {
+        hash(&self.0)
     }
 
     /// Writes the third message, after [`read_reply`](Self::read_reply) has succeeded.
@@ -65,10 +81,25 @@ impl Responder {
         random: &mut Random,
         ephemeral: &PublicKey,
     ) -> Result<(Responder, Vec<u8>), BadHandshake> {
+        Responder::start_with_payload(server, random, ephemeral, &[])
+    }
+
+    /// Likewise, with this payload in the second message.
+    pub fn start_with_payload(
+        server: &KeyPair,
+        random: &mut Random,
+        ephemeral: &PublicKey,
+        payload: &[u8],
+    ) -> Result<(Responder, Vec<u8>), BadHandshake> {
         let mut state = builder(server, random).build_responder().expect("XX has all it needs");
         read(&mut state, ephemeral)?;
-        let reply = write(&mut state, &[]);
+        let reply = write(&mut state, payload);
         Ok((Responder(state), reply))
+    }
+
+    /// As of the latest message.
+    pub fn hash(&self) -> HandshakeHash {
+        hash(&self.0)
     }
 
     /// Reads the third message, and gives the client's key, its payload and the link's keys.
@@ -99,6 +130,10 @@ fn read(state: &mut HandshakeState, message: &[u8]) -> Result<Vec<u8>, BadHandsh
     let mut payload = [0; MAX_DATAGRAM];
     let len = state.read_message(message, &mut payload)?;
     Ok(payload[..len].to_vec())
+}
+
+fn hash(state: &HandshakeState) -> HandshakeHash {
+    state.get_handshake_hash().try_into().expect("SHA-256 has 32 bytes")
 }
 
 fn remote_key(state: &HandshakeState) -> Result<PublicKey, BadHandshake> {

@@ -1,7 +1,7 @@
 //! The one source of randomness, so that a seed can replay a whole simulation.
 
 use rand_chacha::ChaCha20Rng;
-use rand_chacha::rand_core::{Rng, SeedableRng};
+use rand_chacha::rand_core::{CryptoRng, Rng, SeedableRng};
 
 /// A cryptographic random generator.
 pub struct Random(ChaCha20Rng);
@@ -25,6 +25,11 @@ impl Random {
     /// An independent generator, seeded by this one.
     pub fn fork(&mut self) -> Random {
         Random(ChaCha20Rng::from_seed(self.bytes()))
+    }
+
+    /// For a library that takes a generator.
+    pub(super) fn as_rng(&mut self) -> &mut (impl CryptoRng + use<>) {
+        &mut self.0
     }
 
     /// Random bytes.

@@ -26,6 +26,11 @@ impl Options {
         }
     }
 
+    /// The [WebSocket](Self::websocket) of these options, which may be an invitation's.
+    pub fn websocket_url(&self) -> Option<&str> {
+        self.websocket.as_deref()
+    }
+
     /// The salt and the iterations with which PBKDF2-HMAC-SHA256 turns this room's [secret](Self::secret) into 32 bytes.
     pub fn secret_stretching(&self) -> (Vec<u8>, u32) {
         let (salt, iterations) =

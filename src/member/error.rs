@@ -209,6 +209,20 @@ pub enum Error {
     /// An [`Invitation`](crate::Invitation) cannot be read, written or followed, for this reason.
     #[error("the invitation {0}")]
     Invitation(&'static str),
+    /// The server has a password, and the options have none.
+    #[error("the server has a password; ask its operator for it, and join with it")]
+    PasswordNeeded,
+    /// The server has another password, or is an impostor that does not know it.
+    #[error("the password is not this server's; check the password and the address")]
+    WrongPassword,
+    /// The server has been given too many wrong passwords, from this address or in all, and has not looked at this one.
+    #[error("the server has been given too many wrong passwords; try again in a minute")]
+    PasswordLimit,
+    /// The options have a password, and the server has none. It has been told nothing, since it may be an impostor.
+    #[error(
+        "the server has no password, so it may not be the one that is meant; check the address, or join without a password"
+    )]
+    ServerHasNoPassword,
 }
 
 impl Error {
@@ -228,6 +242,7 @@ impl Error {
                 | Error::ServerFull
                 | Error::AddressLimit
                 | Error::ListLimit
+                | Error::PasswordLimit
                 | Error::NoMatch
                 | Error::DirectoryUnavailable
                 | Error::NodeUnreachable(_)
@@ -259,6 +274,9 @@ impl Error {
             CloseCode::WRONG_GAME => Error::WrongGame,
             CloseCode::NO_MATCH => Error::NoMatch,
             CloseCode::LIST_LIMIT => Error::ListLimit,
+            CloseCode::PASSWORD_NEEDED => Error::PasswordNeeded,
+            CloseCode::WRONG_PASSWORD => Error::WrongPassword,
+            CloseCode::PASSWORD_LIMIT => Error::PasswordLimit,
             CloseCode::BAD_REQUEST if text == Join::TOO_NEW.to_string() => Error::ServerTooOld,
             CloseCode(code) => Error::Refused { code, text },
         }

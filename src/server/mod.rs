@@ -63,6 +63,7 @@ use store::state_dir::StateDirLock;
 use store::{Store, key_file};
 
 use crate::ServerKey;
+pub use crate::crypto::Password;
 
 /// The public key of the server with this state directory. If there is no key yet, one is made.
 pub fn public_key(state_dir: &std::path::Path) -> Result<ServerKey, ServerError> {

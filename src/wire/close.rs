@@ -71,4 +71,10 @@ codes! {
     NO_MATCH = 23 "no_match",
     /// The address, or the server, has had as many lists as it may.
     LIST_LIMIT = 24 "list_limit",
+    /// The server has a password, and the client has proved none.
+    PASSWORD_NEEDED = 25 "password_needed",
+    /// The client has another password than the server.
+    WRONG_PASSWORD = 26 "wrong_password",
+    /// There have been too many wrong passwords, so this one has not been looked at.
+    PASSWORD_LIMIT = 27 "password_limit",
 }

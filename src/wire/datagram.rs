@@ -28,7 +28,7 @@ pub const SHARD_OFFSET: usize = 1;
 /// Bytes before the ciphertext of a sealed datagram.
 pub const HEADER_LEN: usize = 9;
 
-/// A hello is padded to this, which is more than any answer to it, so answers cannot amplify.
+/// A hello is padded to this, which is more than any answer to an unproven address, so answers cannot amplify.
 pub const MIN_HELLO: usize = 128;
 
 /// Bytes in an address cookie.

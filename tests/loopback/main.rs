@@ -20,6 +20,7 @@ mod departures;
 mod deploy;
 mod doctor;
 mod drivers;
+mod friends;
 #[cfg(feature = "ggrs")]
 mod ggrs;
 mod join;

@@ -1,5 +1,6 @@
 //! Every parser. What one accepts must be written back as something that it reads as the same.
 
+mod friends;
 mod lobby;
 
 use base64::Engine;
@@ -54,6 +55,9 @@ pub const TARGET: Target = Target {
         "simulation",
         "parts",
         "long item",
+        "invitation",
+        "password challenge",
+        "password proof",
     ],
 };
 
@@ -92,6 +96,9 @@ fn run(input: &[u8]) -> Reached {
         lobby::simulation,
         lobby::parts,
         lobby::generated,
+        friends::invitation,
+        friends::challenge,
+        friends::proof,
     ];
     let parse = parsers.get(usize::from(choice % 32));
     parse.and_then(|parse| parse(&bytes[..bytes.len().min(MAX_DATAGRAM + 1)])).into_iter().collect()

@@ -1,6 +1,6 @@
 //! Whether a server would let this player in.
 //!
-//! It is asked for a room with a random code. Bans and tokens are checked before the room is looked
+//! It is asked for a room with a random code. Bans, passwords and tokens are checked before the room is looked
 //! for, so the refusal tells, and no room is opened or entered.
 
 use pinhole::{Client, Error, Options, normalize_code};
@@ -9,6 +9,8 @@ use crate::cli::network::Network;
 
 pub enum AdmissionCheck {
     Admitted,
+    /// The server has a password, and none was given.
+    NeedsPassword,
     /// The server demands a token, and none was given.
     NeedsToken,
     Refused(Error),
@@ -17,11 +19,13 @@ pub enum AdmissionCheck {
 }
 
 impl AdmissionCheck {
-    pub fn ask(network: &Network, token: Option<&str>) -> AdmissionCheck {
+    pub fn ask(network: &Network, password: Option<&str>, token: Option<&str>) -> AdmissionCheck {
         let mut options = Options::code(random_code()).relay_only(true);
+        options = password.into_iter().fold(options, Options::password);
         options = token.into_iter().fold(options, Options::token);
         match Client::join(&network.server, network.options(options)) {
             Ok(_) | Err(Error::NoSuchRoom) => AdmissionCheck::Admitted,
+            Err(Error::PasswordNeeded) => AdmissionCheck::NeedsPassword,
             Err(Error::TokenRefused(_)) if token.is_none() => AdmissionCheck::NeedsToken,
             // Only a token that is good for some other room gets this far.
             Err(Error::TokenRefused(why)) if why.contains("needs the claim `codes`") => {
@@ -35,6 +39,7 @@ impl AdmissionCheck {
     pub fn as_str(&self) -> &'static str {
         match self {
             AdmissionCheck::Admitted => "admitted",
+            AdmissionCheck::NeedsPassword => "needs_password",
             AdmissionCheck::NeedsToken => "needs_token",
             AdmissionCheck::Refused(_) => "refused",
             AdmissionCheck::Unknown(_) => "unknown",
@@ -45,6 +50,9 @@ impl AdmissionCheck {
     pub fn obstacle(&self) -> Option<String> {
         Some(match self {
             AdmissionCheck::Admitted => return None,
+            AdmissionCheck::NeedsPassword => {
+                "This server has a password. Check yours with --password.".into()
+            }
             AdmissionCheck::NeedsToken => {
                 "This server demands a token from the game's backend. Check yours with --token."
                     .into()

@@ -7,8 +7,8 @@ use std::io::Write;
 use std::net::SocketAddr;
 
 use anyhow::bail;
-use pinhole::MAX_DATAGRAM;
 use pinhole::survey::{Reachability, Survey, survey};
+use pinhole::{Invitation, MAX_DATAGRAM};
 use serde_json::{Value, json};
 
 use self::admission::AdmissionCheck;
@@ -24,6 +24,15 @@ const NOTABLE_RTT_MS: f64 = 150.0;
 pub struct Doctor {
     #[command(flatten)]
     network: Network,
+    /// Check this password, for a server that has one
+    #[arg(
+        long,
+        value_name = "TEXT",
+        env = "PINHOLE_PASSWORD",
+        hide_env_values = true,
+        allow_hyphen_values = true
+    )]
+    password: Option<String>,
     /// Check this JWT from the game's backend, for a server that demands one
     #[arg(long, value_name = "JWT", env = "PINHOLE_TOKEN", hide_env_values = true)]
     token: Option<String>,
@@ -39,9 +48,11 @@ impl Doctor {
     pub fn run(self) -> anyhow::Result<()> {
         let Network { server, websocket, bind } = &self.network;
         let survey = survey(server, websocket.as_deref(), *bind)?;
+        let server = Invitation::detect(server)?.map_or(server.clone(), |it| it.server().into());
         let is_reached = best_udp(&survey).is_some() || works(&survey.websocket);
-        let admission =
-            is_reached.then(|| AdmissionCheck::ask(&self.network, self.token.as_deref()));
+        let admission = is_reached.then(|| {
+            AdmissionCheck::ask(&self.network, self.password.as_deref(), self.token.as_deref())
+        });
         let router = RouterCheck::run(&survey, !self.no_port_mapping);
         let report = match self.json {
             true => escape::json(&object(&survey, &router, admission.as_ref()).to_string()),

@@ -54,7 +54,19 @@ impl Reloader {
             "with no token_secret_file or token_key_file the server would be OPEN TO ANYONE; \
              name one, or restart if that is meant"
         );
+        ensure!(
+            self.config.password.is_none() || config.password.is_some(),
+            "with no password_file the server would let in those who do not know the password; \
+             name one, or restart if that is meant"
+        );
         apply(&config)?;
+
+        // Its file may be the same as before.
+        if config.password != self.config.password
+            && !changed.iter().any(|key| key == "password_file")
+        {
+            changed.push("password_file".into());
+        }
 
         self.log.set_level(settings.log_level);
         for key in &needs_restart {

@@ -61,9 +61,13 @@ fn serve(flags: Flags, settings: Settings, log: Log) -> anyhow::Result<()> {
     let mut launching = server.write();
     *launching = Some(Server::launch(&config, Some(Box::new(reload.clone())))?);
     drop(launching);
+    if config.password.is_some() {
+        tracing::info!("the server demands a password");
+    }
     match config.token_keys.len() {
+        0 if config.password.is_some() => {}
         0 => tracing::warn!(
-            "the server is open: anyone can join any room; to demand tokens, pass --token-secret-file"
+            "the server is open: anyone can join any room; to keep strangers out, pass --password-file or --token-secret-file"
         ),
         token_keys => tracing::info!(token_keys, "the server demands tokens"),
     }

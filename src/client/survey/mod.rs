@@ -22,6 +22,7 @@ use self::measurement::{Measurement, Phase};
 pub use self::nat::{Nat, PortAllocation};
 use super::transports::{ResolvedServer, Source, Transports};
 use crate::crypto::Random;
+use crate::member::Invitation;
 use crate::member::TransportAddr;
 pub use crate::member::port_mapping::{Mapping, MappingFailure, MappingProtocol};
 use crate::wire::{Handshake, canonical};
@@ -67,7 +68,10 @@ pub fn survey(
     websocket: Option<&str>,
     bind: Option<SocketAddr>,
 ) -> Result<Survey, Error> {
-    let resolved = ResolvedServer::find(server, websocket)?;
+    let resolved = match Invitation::detect(server)? {
+        Some(it) => ResolvedServer::find(it.server(), websocket.or(it.websocket()))?,
+        None => ResolvedServer::find(server, websocket)?,
+    };
     let first = resolved.addresses[0];
     let udp = resolved.addresses.iter().filter(|_| !resolved.websocket_only).take(8);
     // `None` is the WebSocket.

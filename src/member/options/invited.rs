@@ -11,6 +11,14 @@ impl Options {
         Options { invitation: Some(Ok(invitation.clone())), ..Options::room(invitation.room()) }
     }
 
+    /// For a caller that has been told of no room: that of `server` if it is an invitation, and else a new one.
+    pub fn invited_or_create(server: &str) -> Options {
+        match Invitation::detect(server) {
+            Ok(None) => Options::create(),
+            _ => Options::code(server),
+        }
+    }
+
     /// Gives the address of the server to use, and these options with all that invitations add to them. A
     /// [`Client`](crate::Client) does this itself, so only the driver of a [`Member`](crate::Member) calls it.
     ///

@@ -13,7 +13,7 @@ use super::invitation::Invitation;
 use super::server_key::ServerKey;
 use super::simulation::Simulation;
 use super::ticket::Ticket;
-use crate::crypto::RoomKey;
+use crate::crypto::{Password, RoomKey};
 use crate::wire::{MAX_MESSAGE, Name, Role, Timeout, parse_code};
 
 /// Long enough for three round trips on a bad network, short enough for a person to wait.
@@ -53,6 +53,7 @@ pub struct Options {
     pub(crate) bind: Option<SocketAddr>,
     pub(crate) ticket: Option<Ticket>,
     pub(crate) token: Option<Redacted>,
+    pub(crate) password: Option<Password>,
     pub(crate) server_keys: Vec<ServerKey>,
     pub(crate) websocket: Option<String>,
     /// Whether the link may use UDP.
@@ -111,6 +112,7 @@ impl Options {
             bind: None,
             ticket: None,
             token: None,
+            password: None,
             server_keys: Vec::new(),
             websocket: None,
             udp: true,
@@ -226,6 +228,15 @@ impl Options {
     /// anything, as with [`server_key`](Self::server_key).
     pub fn token(self, jwt: impl Into<String>) -> Options {
         Options { token: Some(Redacted(jwt.into())), ..self }
+    }
+
+    /// The server's password. Only a server that knows it can read the request or let this member in, and
+    /// the password itself is never sent. It is needed only to join, and may change during the match.
+    ///
+    /// White space around it does not count, and an empty text is no password, so a game can pass what is in its
+    /// text field. In WebAssembly the caller must bring the text into Unicode's form NFKC.
+    pub fn password(self, text: impl AsRef<str>) -> Options {
+        Options { password: Password::new(text.as_ref()), ..self }
     }
 
     /// Refuses any server but the one with this key, before telling it anything. Call it again to

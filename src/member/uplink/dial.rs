@@ -7,12 +7,16 @@ use super::join_request::JoinRequest;
 use super::link::Link;
 use super::server_addrs::{ServerAddrs, UdpStatus};
 use crate::crypto::puzzle::Solver;
-use crate::crypto::{Initiator, KeyPair, Random};
+use crate::crypto::{Initiator, KeyPair, Opener, PasswordKey, Random};
+use crate::member::error::Error;
 use crate::member::output::Output;
 use crate::member::server_key::ServerKey;
 use crate::member::transport::TransportAddr;
 use crate::wire::drops::Dropped;
-use crate::wire::{Attempt, CloseCode, Cookie, Handshake, Join, MAX_DATAGRAM, PublicKey, millis};
+use crate::wire::{
+    Attempt, CloseCode, Cookie, Frame, Handshake, Header, Join, MAX_DATAGRAM, PasswordChallenge,
+    PasswordProof, PublicKey, frames, millis,
+};
 
 /// Longer than most round trips, so that little is sent twice on a healthy network.
 const RESEND: Duration = Duration::from_millis(300);
@@ -63,6 +67,8 @@ pub enum Answer {
     Busy(CloseCode),
     /// The server is none of the trusted ones, and has been told nothing. The dial is spent.
     UntrustedKey(ServerKey),
+    /// The password cannot be proved to this server, which has been told nothing. The join is over.
+    Failed(Error),
 }
 
 pub struct Dial {
@@ -77,6 +83,8 @@ pub struct Dial {
     solve_at: Instant,
     /// Whose reply has been accepted.
     pub server: Option<ServerKey>,
+    /// For the refusal of a password, which cannot come under keys that the password is mixed into.
+    unmixed: Option<Opener>,
     /// The quickest stage so far.
     rtt: Duration,
 }
@@ -101,6 +109,7 @@ impl Dial {
             resend_at: now,
             solve_at: now,
             server: None,
+            unmixed: None,
             rtt: GIVE_UP,
         }
     }
@@ -212,7 +221,8 @@ impl Dial {
         now: Instant,
         by: TransportAddr,
         datagram: &[u8],
-        JoinRequest { join, trusted, .. }: &mut JoinRequest,
+        request: &mut JoinRequest,
+        random: &mut Random,
     ) -> Result<Answer, Dropped> {
         let (attempt, handshake) = Handshake::decode(datagram)?;
         if attempt != self.attempt {
@@ -231,36 +241,81 @@ impl Dial {
                 return Ok(Answer::Busy(code));
             }
             (&mut Stage::Hello(addr, _), Handshake::Reply { noise }) if addr == by => {
-                let key = ServerKey(self.initiator.read_reply(noise).map_err(|_| Dropped::Forged)?);
-                if !trusted.is_empty() && !trusted.contains(&key) {
+                let (key, payload) =
+                    self.initiator.read_reply_with_payload(noise).map_err(|_| Dropped::Forged)?;
+                let key = ServerKey(key);
+                if !request.trusted.is_empty() && !request.trusted.contains(&key) {
                     return Ok(Answer::UntrustedKey(key));
                 }
                 self.server = Some(key);
-                // A member that comes back knows better than a server busy with many such.
-                if !join.is_live() {
-                    join.rtt_ms = millis(rtt);
+                match self.prove_password(&payload, request, random) {
+                    Ok(proof) => self.finish(now, (addr, rtt), &mut request.join, proof),
+                    Err(error) => return Ok(Answer::Failed(error)),
                 }
-                let request = join.encode();
-                let fits = Join::fits_in_finish(&request);
-                let (noise, keys) =
-                    self.initiator.finish(if fits { &request } else { &Join::CONTINUED });
-                let mut link = Link::new(
-                    now,
-                    self.addrs.clone(),
-                    addr,
-                    keys,
-                    rtt.min(Duration::from_millis(u64::from(join.rtt_ms) + 1)),
-                );
-                let mut datagrams = vec![Handshake::Finish { noise: &noise }.encode(attempt)];
-                if !fits {
-                    datagrams.extend(link.supplements(attempt, &request));
-                }
-                Stage::Finish(Box::new(link), datagrams)
             }
             _ => return Err(Dropped::Unexpected),
         };
         (self.rtt, self.stage_since, self.resend_at) = (rtt, now, now);
         Ok(Answer::Progress)
+    }
+
+    /// Answers the challenge in the reply's payload, if this member has a password.
+    fn prove_password(
+        &self,
+        payload: &[u8],
+        request: &mut JoinRequest,
+        random: &mut Random,
+    ) -> Result<Option<(PasswordKey, PasswordProof)>, Error> {
+        let Some(password) = request.password.clone() else { return Ok(None) };
+        let challenge = PasswordChallenge::decode(payload).ok_or(Error::ServerHasNoPassword)?;
+        if !request.take_proof() {
+            return Err(Error::NoAnswer(self.addrs.first_address()));
+        }
+        let handshake = (&self.ephemeral, &self.initiator.hash());
+        let proof = PasswordKey::prove(&password, &challenge, handshake, random);
+        proof.map(Some).ok_or(Error::WrongPassword)
+    }
+
+    /// Writes the finish. After a proof the request always follows in supplements, under the mixed keys.
+    fn finish(
+        &mut self,
+        now: Instant,
+        (addr, rtt): (TransportAddr, Duration),
+        join: &mut Join,
+        proof: Option<(PasswordKey, PasswordProof)>,
+    ) -> Stage {
+        // A member that comes back knows better than a server busy with many such.
+        if !join.is_live() {
+            join.rtt_ms = millis(rtt);
+        }
+        let request = join.encode();
+        let stand_in = match &proof {
+            Some((_, proof)) => Some(proof.encode()),
+            None => (!Join::fits_in_finish(&request)).then(|| Join::CONTINUED.into()),
+        };
+        let (noise, mut keys) = self.initiator.finish(stand_in.as_ref().unwrap_or(&request));
+        if let Some((key, _)) = proof {
+            let mixed = key.mix(&keys);
+            self.unmixed = Some(Opener::new(std::mem::replace(&mut keys, mixed).down));
+        }
+        let rtt = rtt.min(Duration::from_millis(u64::from(join.rtt_ms) + 1));
+        let mut link = Link::new(now, self.addrs.clone(), addr, keys, rtt);
+        let mut datagrams = vec![Handshake::Finish { noise: &noise }.encode(self.attempt)];
+        if stand_in.is_some() {
+            datagrams.extend(link.supplements(self.attempt, &request));
+        }
+        Stage::Finish(Box::new(link), datagrams)
+    }
+
+    /// Why the server has refused the password, if this link datagram says so. Its sender has not shown that
+    /// it knows the password, so it is believed in nothing else.
+    pub fn refusal_of_password(&mut self, header: Header, datagram: &[u8]) -> Option<Error> {
+        let (opener, mut copy) = (self.unmixed.as_mut()?, datagram.to_vec());
+        Some(match frames(opener.open(header, &mut copy).ok()?.frames).next() {
+            Some(Ok(Frame::Close { code: CloseCode::PASSWORD_LIMIT, .. })) => Error::PasswordLimit,
+            Some(Ok(Frame::Close { code: CloseCode::BANNED, .. })) => Error::Banned,
+            _ => Error::WrongPassword,
+        })
     }
 
     /// Whether the join request has gone, after which the server may have seated this member.

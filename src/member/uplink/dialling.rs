@@ -130,7 +130,7 @@ impl Uplink {
         let (link, dial) = self.state.link_and_dial_mut();
         let dial = dial.filter(|dial| dial.addrs.contains(by)).ok_or(Dropped::Unexpected)?;
         let is_first_answer_to_guess = is_guess && dial.is_unanswered();
-        match dial.handle(now, by, datagram, &mut self.request)? {
+        match dial.handle(now, by, datagram, &mut self.request, &mut self.random)? {
             Answer::Progress => {
                 // It may have been this member's own network that failed, so its node gets a last
                 // chance. If that only stalls, the other node is spared the rest of the handshake.
@@ -149,6 +149,7 @@ impl Uplink {
             }
             Answer::Busy(_) => self.request.last_error = Some(Error::ServerFull),
             Answer::UntrustedKey(key) => self.handle_untrusted_key(now, key),
+            Answer::Failed(error) => self.close(Some(error)),
         }
         Ok(())
     }

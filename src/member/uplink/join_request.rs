@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Instant;
 
-use crate::crypto::{KeyPair, Random, RoomKey};
+use crate::crypto::{KeyPair, Password, Random, RoomKey};
 use crate::member::error::Error;
 use crate::member::options::{Options, RoomChoice};
 use crate::member::pins::trusted_keys;
@@ -15,12 +15,19 @@ use crate::wire::{Features, Join, Lobby, MAX_TOKEN, Name, Resumption, Welcome};
 /// A member that is refused a place in a named star asks this many times more.
 const MAX_REFUSALS: u8 = 5;
 
+/// Each proof gives an impostor one guess at the password. A join of the usual 8 s has time for no more.
+const MAX_PROOFS_TO_STRANGERS: u8 = 3;
+
 pub struct JoinRequest {
     /// What the next handshake would ask for, which is also what reports say.
     pub(super) join: Join,
     pub(super) identity: KeyPair,
     /// The keys that the pins and the token allow, and from the first link on only its server's.
     pub(super) trusted: Vec<ServerKey>,
+    /// `None` once joined, since the ticket then stands for it, and the server's key for the server's proof.
+    pub(super) password: Option<Password>,
+    /// How often it has been proved to a server that has neither a pinned key nor shown that it knows it.
+    proofs_to_strangers: u8,
     /// When to give up; `None` once joined.
     pub(super) deadline: Option<Instant>,
     /// Why a server has put the join off, which is a better reason for its failing than silence.
@@ -97,12 +104,20 @@ impl JoinRequest {
             join,
             identity,
             trusted,
+            password: options.password.clone(),
+            proofs_to_strangers: 0,
             deadline,
             last_error: None,
             refusals: 0,
             new_match,
         };
         Ok((request, path_key))
+    }
+
+    /// Says whether the password may be proved once more, and counts that.
+    pub fn take_proof(&mut self) -> bool {
+        self.proofs_to_strangers += u8::from(self.trusted.is_empty());
+        self.proofs_to_strangers <= MAX_PROOFS_TO_STRANGERS
     }
 
     /// Says whether a refusal is only that of a match's old seat. The request is then for a new one.
@@ -128,7 +143,7 @@ impl JoinRequest {
         join.lobby = Lobby { game: game.clone(), shares_address, volunteers, ..Lobby::default() };
         // It stays so even on a server of a release that does not know what a public room is.
         join.relay_only |= welcome.settings.public && !shares_address;
-        (self.deadline, self.new_match) = (None, None);
+        (self.deadline, self.new_match, self.password) = (None, None, None);
         let resumption = Some(Resumption { ticket: ticket.clone(), live: true });
         let is_new = std::mem::replace(&mut join.resumption, resumption) != join.resumption;
         is_new.then(|| Ticket::new(&self.identity, room.clone(), name.clone(), ticket.clone()))

@@ -167,6 +167,12 @@ impl Uplink {
             let (frames, after_gap) = (opened.frames, opened.after_gap);
             return Ok(Some(LinkDatagram { frames, after_gap, is_new_link: false }));
         }
+        if let Some(error) =
+            self.state.dial_mut().and_then(|dial| dial.refusal_of_password(header, datagram))
+        {
+            self.close(Some(error).filter(|_| !self.is_departing()));
+            return Ok(None);
+        }
         // The first datagram under the keys of a handshake tells the new link its id.
         let pending =
             self.state.dial_mut().and_then(Dial::pending_link).ok_or(Dropped::UnknownId)?;

@@ -20,6 +20,7 @@ use super::limits::Limits;
 use super::net::MAX_SHARDS;
 use super::rendezvous::Rules;
 use super::tls::{Certificate, CertificateFiles};
+use crate::crypto::Password;
 use crate::server::error::ServerError;
 use crate::wire::{MAX_MEMBERS, MAX_NODE_ADDRESSES, MAX_NODE_URL, Node, canonical};
 
@@ -89,7 +90,9 @@ pub struct Config {
     pub shards: usize,
     /// What is allowed.
     pub limits: Limits,
-    /// A join needs a token that one of these has signed. With none, the server is open.
+    /// Whoever joins or asks for a list must know it, and have a token too if there are token keys.
+    pub password: Option<Password>,
+    /// A join needs a token that one of these has signed. With none and no password, the server is open.
     pub token_keys: Vec<TokenKey>,
     /// A token's `aud` must hold one of these names. With none, a token must have no `aud`.
     pub token_audience: Vec<String>,
@@ -131,6 +134,7 @@ impl Config {
             gso: true,
             shards: cores.min(MAX_SHARDS),
             limits: Limits::default(),
+            password: None,
             token_keys: Vec::new(),
             token_audience: Vec::new(),
             trusted_proxies: Vec::new(),
@@ -148,6 +152,7 @@ impl Config {
         Rules {
             limits: self.limits,
             relay_only: self.relay_only,
+            password: self.password.clone(),
             token_keys: self.token_keys.clone(),
             token_audience: self.token_audience.clone(),
         }

@@ -27,6 +27,8 @@ pub struct Limits {
     /// Pages of lists in a second, in all. One counts once more for every 40,000 values that it may
     /// have to read: its game's public rooms, times its conditions and its key to sort by.
     pub lists_per_second: u32,
+    /// Wrong passwords in a minute, in all. Past it a password is looked at only if its address has been right before.
+    pub wrong_passwords_per_minute: u32,
     /// What the properties of all rooms and members take, in millions of bytes.
     pub property_mb: u32,
     /// Rooms opened from one address that are still open.
@@ -41,6 +43,8 @@ pub struct Limits {
     pub address_joins_per_minute: u32,
     /// Refused joins from one address in a minute, after which its handshakes wait.
     pub address_failures_per_minute: u32,
+    /// Wrong passwords from one address in a minute, after which no password from there is looked at.
+    pub address_wrong_passwords_per_minute: u32,
     /// Pages of lists for one address in a minute.
     pub address_lists_per_minute: u32,
     /// Messages that one member uploads in a second.
@@ -74,6 +78,7 @@ impl Default for Limits {
             // More than one core can do, so that by default only the table of handshakes fills.
             joins_per_second: 5000,
             lists_per_second: 2000,
+            wrong_passwords_per_minute: 120,
             property_mb: 256,
             // A LAN party of 64 fits, also just after everyone's game has crashed.
             address_rooms: 128,
@@ -82,6 +87,7 @@ impl Default for Limits {
             address_webrtc_connections: 256,
             address_joins_per_minute: 300,
             address_failures_per_minute: 120,
+            address_wrong_passwords_per_minute: 10,
             address_lists_per_minute: 600,
             // Ample for a host who sends each of 31 guests its own state at 60 Hz.
             member_messages_per_second: 5000,

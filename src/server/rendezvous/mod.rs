@@ -145,7 +145,9 @@ impl Rendezvous {
     pub fn handle_datagram(&mut self, now: Instant, from: &Endpoint, datagram: &[u8]) {
         if self.stopping {
             self.count_drops(Dropped::Unexpected, 1);
-        } else if let Some(applicant) = self.joins.receive(&mut self.cx, now, from, datagram) {
+        } else if let Some(applicant) =
+            self.joins.receive(&mut self.cx, &self.departures, now, from, datagram)
+        {
             self.apply(now, applicant, None);
         }
     }

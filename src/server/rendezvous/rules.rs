@@ -1,5 +1,6 @@
 //! Whom the server lets in.
 
+use crate::crypto::Password;
 use crate::server::auth::TokenKey;
 use crate::server::limits::Limits;
 
@@ -10,7 +11,9 @@ pub struct Rules {
     pub limits: Limits,
     /// Every member is relay-only, whatever it asks for.
     pub relay_only: bool,
-    /// A join needs a token that one of these has signed. With none, the server is open.
+    /// Whoever joins or asks for a list must know it.
+    pub password: Option<Password>,
+    /// A join needs a token that one of these has signed. With none, it needs no token.
     pub token_keys: Vec<TokenKey>,
     /// The names by which a token's `aud` may mean this server.
     pub token_audience: Vec<String>,

@@ -272,3 +272,27 @@ fn no_room_is_sent_off_while_the_directory_could_not_grant_it() {
     world.run(secs(3));
     assert!(matches!(world.holders(ROOM)[..], [(1 | 2, 4)]));
 }
+
+#[test]
+#[ignore = "needs redis-server; run tools/test"]
+fn a_password_is_proved_through_redirects_and_a_move_needs_none() {
+    let rules = |text| pinhole::internal::rendezvous::Rules {
+        password: pinhole::server::Password::new(text),
+        ..Default::default()
+    };
+    let mut world = World::clustered_with(0, rules("first"), secs(0));
+    for node in 0..3 {
+        world.join_through(node, Nat::Public, Options::room(ROOM).password("first"));
+        world.run(secs(1));
+    }
+    let holder = world.holder(ROOM);
+    assert_eq!(world.holders(ROOM), [(holder, 3)]);
+
+    for node in 0..3 {
+        world.operate_node(node, |server, _| server.set_rules(rules("second")));
+    }
+    drain(&mut world, holder);
+    world.run(secs(1));
+    assert_eq!(world.holders(ROOM), [(world.holder(ROOM), 3)]);
+    world.assert_nobody_left();
+}

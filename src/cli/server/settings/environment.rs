@@ -13,7 +13,7 @@ const PREFIX: &str = "PINHOLE_";
 
 /// Variables that are no settings: the config file's, `pinhole join`'s, the simulator's, and those
 /// that container platforms make for a service named pinhole.
-const OTHERS: [&str; 5] = ["CONFIG", "TOKEN", "SECRET", "SEED", "PORT"];
+const OTHERS: [&str; 6] = ["CONFIG", "TOKEN", "PASSWORD", "SECRET", "SEED", "PORT"];
 const OTHERS_PREFIXES: [&str; 2] = ["PORT_", "SERVICE_"];
 
 pub(super) fn config_file() -> Option<PathBuf> {

@@ -1,12 +1,29 @@
 //! What the files of secrets and keys hold. Each message follows the file's name, and tells nothing
 //! of its contents.
 
-use pinhole::server::TokenKey;
+use pinhole::server::{Password, TokenKey};
 
 use super::warning::Warn;
 
 /// In bytes. Anyone who holds one token can try guesses at its secret offline.
 const STRONG: usize = 32;
+
+/// In characters. The default limits let a patient guesser try every word of a language within days.
+const SHORTEST_GOOD_PASSWORD: usize = 10;
+
+pub(super) fn password(file: &[u8], warn: Warn<'_>) -> Result<Password, &'static str> {
+    let text = text(file).ok_or("is not text; save the password in it as UTF-8")?;
+    if text.contains(['\r', '\n']) {
+        return Err("has several lines; leave only the password in it");
+    }
+    let password = Password::new(&text).ok_or("is empty; write the password in it")?;
+    if text.chars().count() < SHORTEST_GOOD_PASSWORD {
+        warn(format!(
+            "holds under {SHORTEST_GOOD_PASSWORD} characters, which can be guessed; choose a few random words"
+        ));
+    }
+    Ok(password)
+}
 
 /// Text loses the white space around it, and anything else counts byte for byte.
 pub(super) fn token_secret(file: &[u8], warn: Warn<'_>) -> Result<Vec<u8>, &'static str> {

@@ -59,6 +59,9 @@ pub static TABLE: &[Setting] = &[
         Field::Folder(&mut s.server.state_dir)
     })
     .by_default("$XDG_STATE_HOME/pinhole or ~/.local/state/pinhole"),
+    live("password_file", "A file with the password that players must know", |s| {
+        Field::File(&mut s.password_file)
+    }),
     live("token_secret_file", "Files with a secret that signs tokens (HS256)", |s| {
         Field::Files(&mut s.token_secret_files)
     }),
@@ -108,6 +111,7 @@ pub static TABLE: &[Setting] = &[
     limit!(webrtc_connections, "WebRTC connections in all"),
     limit!(joins_per_second, "Handshakes started in a second, in all"),
     limit!(lists_per_second, "Pages of lists of public rooms in a second, in all"),
+    limit!(wrong_passwords_per_minute, "Wrong passwords in a minute, in all"),
     limit!(property_mb, "Megabytes that the properties of all rooms and members take"),
     limit!(address_rooms, "Open rooms that one address has opened"),
     limit!(address_members, "Members from one address"),
@@ -115,6 +119,7 @@ pub static TABLE: &[Setting] = &[
     limit!(address_webrtc_connections, "WebRTC connections from one address"),
     limit!(address_joins_per_minute, "Handshakes started from one address in a minute"),
     limit!(address_failures_per_minute, "Refused joins from one address in a minute"),
+    limit!(address_wrong_passwords_per_minute, "Wrong passwords from one address in a minute"),
     limit!(address_lists_per_minute, "Pages of lists for one address in a minute"),
     limit!(member_messages_per_second, "Messages that one member uploads in a second"),
     limit!(member_mbit, "Mbit/s that one member uploads"),
@@ -235,6 +240,7 @@ mod tests {
             let key = match field {
                 "limits" => continue,
                 "admin_token" => "admin_token_file",
+                "password" => "password_file",
                 "token_keys" => "token_key_file",
                 "trusted_proxies" => "trusted_proxy",
                 "xdp_interfaces" => "xdp_interface",

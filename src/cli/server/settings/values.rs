@@ -18,6 +18,7 @@ use crate::cli::server::log::Format;
 #[derive(Clone)]
 pub struct Settings {
     pub(super) server: Config,
+    pub(super) password_file: Option<PathBuf>,
     pub(super) token_secret_files: Vec<PathBuf>,
     pub(super) token_key_files: Vec<PathBuf>,
     pub(super) admin_token_file: Option<PathBuf>,
@@ -32,6 +33,7 @@ impl Default for Settings {
         server.admin = Some(DEFAULT_ADMIN);
         Settings {
             server,
+            password_file: None,
             token_secret_files: Vec::new(),
             token_key_files: Vec::new(),
             admin_token_file: None,
@@ -66,6 +68,9 @@ impl Settings {
     pub fn server_config(&self, warn: Warn<'_>) -> anyhow::Result<Config> {
         self.state_dir()?;
         let mut config = self.server.clone();
+        if let Some(path) = &self.password_file {
+            config.password = Some(self.read("password_file", path, warn, secrets::password)?);
+        }
         for path in &self.token_secret_files {
             let secret = self.read("token_secret_file", path, warn, secrets::token_secret)?;
             config.token_keys.push(pinhole::server::TokenKey::secret(&secret));

@@ -1,22 +1,27 @@
 //! The cookie and the server's side of the handshake.
 
 mod continued;
+mod guesses;
 pub mod reserve;
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, Instant};
 
 use continued::ContinuedRequest;
+use guesses::Guesses;
 
-use crate::crypto::{KeyPair, LinkKeys, Random, Responder, Sealer};
+use super::rules::Rules;
+use crate::crypto::{
+    HandshakeHash, KeyPair, LinkKeys, Password, PasswordKey, Random, Responder, Sealer, Verifier,
+};
 use crate::server::auth::CookieJar;
 use crate::server::handoff::Endpoint;
 use crate::wire::drops::{Dropped, Drops, screen};
 use crate::wire::rate::{Rate, RateLimiter};
 use crate::wire::{
-    Attempt, CloseCode, Cookie, Frame, Handshake, Header, Join, Kind, LinkId, MIN_HELLO, PublicKey,
-    VERSION, hello_of_another_version,
+    Attempt, CloseCode, Cookie, Frame, Handshake, Header, Join, Kind, LinkId, MIN_HELLO,
+    PasswordProof, PublicKey, VERSION, hello_of_another_version,
 };
 
 /// Handshakes under way at once: enough for 2,000 joins a second at 500 ms a round trip, in about
@@ -58,8 +63,29 @@ pub(super) struct Applicant {
     pub identity: PublicKey,
     pub request: Vec<u8>,
     pub keys: LinkKeys,
+    pub guess: Guess,
     /// Its room's name reads as a code, and the directory has said that no room has that.
     pub is_no_code: bool,
+}
+
+/// What has come of the server's password in a handshake.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Guess {
+    /// The client has proved none.
+    None,
+    Right,
+    /// It was wrong or has not been looked at. The applicant has no request, and the keys of Noise alone.
+    Refused(CloseCode),
+}
+
+/// What a handshake must know of the rest of the server.
+#[derive(Clone, Copy)]
+pub(super) struct Conditions<'a> {
+    /// In nanoseconds.
+    pub uptime: u64,
+    pub rules: &'a Rules,
+    /// Asked only about the sender of a guess, so that a flood costs no look-ups.
+    pub is_banned: &'a dyn Fn(IpAddr) -> bool,
 }
 
 pub(super) enum Step {
@@ -99,6 +125,8 @@ pub(super) enum Deferral {
 enum Progress {
     Replied {
         responder: Box<Responder>,
+        /// With the handshake's hash as of the reply, if the server has a password.
+        verifier: Option<Box<(Verifier, HandshakeHash)>>,
         reply: Vec<u8>,
         started: Instant,
         pool: Pool,
@@ -117,6 +145,7 @@ pub(super) struct Handshakes {
     padding: RateLimiter,
     key: KeyPair,
     cookies: CookieJar,
+    guesses: Guesses,
     random: Random,
     /// Strangers choose the keys, hence the standard library's keyed hasher.
     handshakes: HashMap<HandshakeId, Progress>,
@@ -134,6 +163,7 @@ impl Handshakes {
             padding: RateLimiter::default(),
             key,
             cookies: CookieJar::new(random.bytes()),
+            guesses: Guesses::default(),
             random,
             handshakes: HashMap::new(),
             unfinished: Default::default(),
@@ -145,12 +175,11 @@ impl Handshakes {
         *self.key.public()
     }
 
-    /// `uptime` is in nanoseconds. `allow` is asked before a handshake is started, and may give a
-    /// reason to put it off.
+    /// `allow` is asked before a handshake is started, and may give a reason to put it off.
     pub fn receive(
         &mut self,
         now: Instant,
-        uptime: u64,
+        conditions: Conditions<'_>,
         from: &Endpoint,
         datagram: &[u8],
         allow: impl FnOnce(HandshakeRequest) -> Result<Pool, Deferral>,
@@ -172,14 +201,19 @@ impl Handshakes {
         }
         match Handshake::decode(datagram)? {
             (attempt, Handshake::Hello { cookie, ephemeral, nonce }) => {
-                match self.retry(uptime, (from.remote, attempt), &cookie, datagram.len()) {
+                match self.retry(conditions.uptime, (from.remote, attempt), &cookie, datagram.len())
+                {
                     Some(retry) => Ok(Step::Answer(retry)),
                     None => {
-                        self.hello(now, (from.remote, attempt), &ephemeral, (cookie, nonce), allow)
+                        let (id, password) =
+                            ((from.remote, attempt), conditions.rules.password.as_ref());
+                        self.hello(now, id, &ephemeral, (cookie, nonce), password, allow)
                     }
                 }
             }
-            (attempt, Handshake::Finish { noise }) => self.finish(now, from, attempt, noise),
+            (attempt, Handshake::Finish { noise }) => {
+                self.finish(now, conditions, from, attempt, noise)
+            }
             (attempt, Handshake::Supplement { sealed }) => {
                 self.supplement(now, (from.remote, attempt), sealed)
             }
@@ -216,6 +250,7 @@ impl Handshakes {
         id: HandshakeId,
         ephemeral: &PublicKey,
         (cookie, nonce): (Cookie, u64),
+        password: Option<&Password>,
         allow: impl FnOnce(HandshakeRequest) -> Result<Pool, Deferral>,
     ) -> Result<Step, Dropped> {
         match self.handshakes.get(&id) {
@@ -246,14 +281,20 @@ impl Handshakes {
             self.forget_unfinished(now, pool, Duration::ZERO);
         }
         self.started_handshakes += 1;
-        let (responder, noise) = Responder::start(&self.key, &mut self.random, ephemeral)
-            .map_err(|_| Dropped::Forged)?;
+        let (verifier, challenge) =
+            password.map(|password| Verifier::start(password, ephemeral, &mut self.random)).unzip();
+        let payload = challenge.map(|challenge| challenge.encode()).unwrap_or_default();
+        let (responder, noise) =
+            Responder::start_with_payload(&self.key, &mut self.random, ephemeral, &payload)
+                .map_err(|_| Dropped::Forged)?;
+        let verifier = verifier.map(|verifier| Box::new((verifier, responder.hash())));
         let reply = Handshake::Reply { noise: &noise }.encode(id.1);
         let responder = Box::new(responder);
         self.handshakes.insert(
             id,
             Progress::Replied {
                 responder,
+                verifier,
                 reply: reply.clone(),
                 started: now,
                 pool,
@@ -267,15 +308,16 @@ impl Handshakes {
     fn finish(
         &mut self,
         now: Instant,
+        conditions: Conditions<'_>,
         from: &Endpoint,
         attempt: Attempt,
         noise: &[u8],
     ) -> Result<Step, Dropped> {
         let id = (from.remote, attempt);
         let progress = self.handshakes.get_mut(&id).ok_or(Dropped::UnknownId)?;
-        let (responder, started, pool, bad_finishes) = match progress {
-            Progress::Replied { responder, started, pool, bad_finishes, .. } => {
-                (responder, *started, *pool, bad_finishes)
+        let (responder, verifier, started, pool, bad_finishes) = match progress {
+            Progress::Replied { responder, verifier, started, pool, bad_finishes, .. } => {
+                (responder, verifier, *started, *pool, bad_finishes)
             }
             Progress::Continued { .. } | Progress::Finished { repeats_left: 0, .. } => {
                 return Ok(Step::Nothing);
@@ -293,16 +335,29 @@ impl Handshakes {
             }
             return Err(Dropped::Forged);
         };
-        let applicant = Box::new(Applicant {
+        let mut applicant = Box::new(Applicant {
             from: *from,
             attempt,
             started,
             identity,
             request,
             keys,
+            guess: Guess::None,
             is_no_code: false,
         });
-        if applicant.request != Join::CONTINUED {
+        if let Some((verifier, proof)) =
+            verifier.take().zip(PasswordProof::decode(&applicant.request))
+        {
+            match judge(&mut self.guesses, conditions, from, *verifier, &proof) {
+                Ok(key) => {
+                    (applicant.guess, applicant.keys) = (Guess::Right, key.mix(&applicant.keys))
+                }
+                Err(code) => {
+                    applicant.guess = Guess::Refused(code);
+                    return Ok(self.apply(now, pool, applicant));
+                }
+            }
+        } else if applicant.request != Join::CONTINUED {
             return Ok(self.apply(now, pool, applicant));
         }
         let request = Box::new(ContinuedRequest::new(&applicant.keys));
@@ -378,4 +433,25 @@ impl Handshakes {
                 .pop_front()
                 .is_some_and(|(_, id)| self.handshakes.remove(&id).is_some())
     }
+}
+
+/// The limits are applied here and not to the hello, since a guesser can start many handshakes before it ends one.
+fn judge(
+    guesses: &mut Guesses,
+    Conditions { uptime, rules, is_banned }: Conditions<'_>,
+    from: &Endpoint,
+    (verifier, hash): (Verifier, HandshakeHash),
+    proof: &PasswordProof,
+) -> Result<PasswordKey, CloseCode> {
+    if is_banned(from.remote.ip()) {
+        return Err(CloseCode::BANNED);
+    } else if !guesses.allows(uptime, from, &rules.limits) {
+        return Err(CloseCode::PASSWORD_LIMIT);
+    }
+    let key = verifier.check(proof, &hash);
+    match key {
+        Some(_) => guesses.note_right(uptime, from),
+        None => guesses.note_wrong(uptime, from, &rules.limits),
+    }
+    key.ok_or(CloseCode::WRONG_PASSWORD)
 }

@@ -12,7 +12,7 @@ use seating::Seating;
 use super::cluster::{Grant, Waiter};
 use super::context::Context;
 use super::departures::Departures;
-use super::handshake::{Applicant, Handshakes, Step};
+use super::handshake::{Applicant, Conditions, Handshakes, Step};
 use super::lobby;
 use super::output::RoomEvent;
 use crate::crypto::{KeyPair, Random};
@@ -45,13 +45,16 @@ impl Joins {
     pub fn receive(
         &mut self,
         cx: &mut Context,
+        departures: &Departures,
         now: Instant,
         from: &Endpoint,
         datagram: &[u8],
     ) -> Option<Applicant> {
         let (uptime, limits) = (cx.clock.uptime(now), &cx.rules.limits);
         let allow = |request| cx.quotas.start_handshake(uptime, from.origin(), limits, request);
-        match self.handshakes.receive(now, uptime, from, datagram, allow) {
+        let is_banned = &|address| departures.blocklist.is_banned(address);
+        let conditions = Conditions { uptime, rules: &cx.rules, is_banned };
+        match self.handshakes.receive(now, conditions, from, datagram, allow) {
             Ok(Step::Apply(applicant)) => return Some(*applicant),
             Ok(Step::Answer(answer)) => cx.transmit(from, answer),
             Ok(Step::Answers(answers)) => answers.into_iter().for_each(|it| cx.transmit(from, it)),

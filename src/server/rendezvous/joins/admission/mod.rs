@@ -5,6 +5,7 @@
 //!
 //! | Step | Question | Refusals |
 //! |---|---|---|
+//! | `password` | Does it know the server's password? | Password needed, wrong password, password limit, banned |
 //! | `game` | Whose rooms are meant? | Bad request |
 //! | `matching` | Which public room fits, if it asks for any? | No match |
 //! | `lookup` | Must the cluster's directory be asked first? | Bad request |
@@ -21,6 +22,7 @@ mod game;
 mod limits;
 mod lookup;
 mod matching;
+mod password;
 mod refusal;
 mod request;
 mod seats;
@@ -75,8 +77,10 @@ pub(in crate::server::rendezvous) struct Approval {
 
 impl Admission<'_> {
     pub fn decide(&self) -> Result<Decision, Refusal> {
+        password::check_guess(self)?;
         let mut join = Join::decode(&self.applicant.request)
             .map_err(|malformed| Refusal::because(CloseCode::BAD_REQUEST, malformed))?;
+        password::check_need(self, &join)?;
         game::settle(self, &mut join)?;
         // A node knows neither the time nor the other nodes' rooms until the directory has answered.
         if join.lobby.search.is_some()
