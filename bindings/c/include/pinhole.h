@@ -273,7 +273,7 @@ typedef struct PinholeCondition {
 
 // Which room to join, and how. Zero or NULL is the default of every field. With none of `room`,
 // `code` and `quick_match`, the member creates a room and owns it, and PINHOLE_EVENT_JOINED gives its
-// code.
+// code. If the server is given as an invitation, it joins that one's room instead.
 typedef struct PinholeOptions {
   // Set it to sizeof(PinholeOptions).
   uint32_t size;
@@ -281,7 +281,8 @@ typedef struct PinholeOptions {
   PinholeRole role;
   // Joins the room of this name, opening it if need be.
   const char *room;
-  // Joins a created room by its code, in which case, spaces and dashes do not matter.
+  // Joins a created room by its code, in which case, spaces and dashes do not matter. It may also
+  // be an invitation, which then names the server too if that is given as an empty string.
   const char *code;
   // What others see: 1 to 64 bytes, unique in the room. By default the token's, or a random one.
   const char *name;
@@ -360,6 +361,9 @@ typedef struct PinholeOptions {
   // 1 never tries hundreds of ports to get through a NAT that draws its ports at random. By default
   // that is tried once a path has stayed relayed.
   uint32_t no_birthday_probing;
+  // The server's password, which is never sent. White space around it does not count, and an empty
+  // one is none. With one, a server that does not know it is refused.
+  const char *password;
 } PinholeOptions;
 
 // Another member of the room, and the path to it.
@@ -821,6 +825,21 @@ typedef struct PinholeAddress {
 // The server refused the change for a reason that has no status here.
 #define PINHOLE_ERROR_PROPERTY_REFUSED -72
 
+// The invitation is cut short or damaged, or is for a server whose key is not pinned.
+#define PINHOLE_ERROR_INVITATION -73
+
+// The server has a password, and none was given.
+#define PINHOLE_ERROR_PASSWORD_NEEDED -74
+
+// The server has another password.
+#define PINHOLE_ERROR_WRONG_PASSWORD -75
+
+// The server has been given too many wrong passwords. Try again in a minute.
+#define PINHOLE_ERROR_PASSWORD_LIMIT -76
+
+// A password was given to a server that has none, which may be an impostor.
+#define PINHOLE_ERROR_SERVER_HAS_NO_PASSWORD -77
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -878,7 +897,7 @@ PinholeStatus pinhole_wait(struct PinholeClient *client,
                            struct PinholeError *error);
 
 // Starts to join a room, and returns at once: a host name is looked up, and a secret's key is
-// derived, on another thread. `server` is host, host:port, or a ws:// or wss:// URL.
+// derived, on another thread. `server` is host, host:port, a ws:// or wss:// URL, or an invitation.
 //
 // The first event is PINHOLE_EVENT_JOINED, or PINHOLE_EVENT_CLOSED with the reason. The caller owns
 // `*client` and must pass it to pinhole_destroy. If the call fails, `*client` is NULL.
@@ -1018,6 +1037,17 @@ PinholeStatus pinhole_get_properties(struct PinholeClient *client,
 PinholeStatus pinhole_get_room(struct PinholeClient *client,
                                struct PinholeRoom *room,
                                struct PinholeError *error);
+
+// Copies an invitation to this room, with its NUL: one string for a friend to give as `server`. It
+// holds the server as this client was given it, the server's key, the room and the game, and never a
+// password. PINHOLE_NONE until this member has joined.
+//
+// `*length` counts the NUL. With a `capacity` of 0 the call fails, and only tells that length.
+PinholeStatus pinhole_get_invitation(struct PinholeClient *client,
+                                     char *text,
+                                     size_t capacity,
+                                     size_t *length,
+                                     struct PinholeError *error);
 
 // The room's clock: the microseconds since the room was opened. It never runs backwards.
 // PINHOLE_NONE until this member has joined.

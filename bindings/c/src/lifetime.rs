@@ -63,7 +63,7 @@ pub(crate) unsafe fn hand_out<Begin: FnOnce() -> Result<Running, Error> + Send +
 }
 
 /// Starts to join a room, and returns at once: a host name is looked up, and a secret's key is
-/// derived, on another thread. `server` is host, host:port, or a ws:// or wss:// URL.
+/// derived, on another thread. `server` is host, host:port, a ws:// or wss:// URL, or an invitation.
 ///
 /// The first event is PINHOLE_EVENT_JOINED, or PINHOLE_EVENT_CLOSED with the reason. The caller owns
 /// `*client` and must pass it to pinhole_destroy. If the call fails, `*client` is NULL.

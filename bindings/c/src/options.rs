@@ -25,7 +25,7 @@ pub const PINHOLE_ROLE_GUEST: PinholeRole = 2;
 
 /// Which room to join, and how. Zero or NULL is the default of every field. With none of `room`,
 /// `code` and `quick_match`, the member creates a room and owns it, and PINHOLE_EVENT_JOINED gives its
-/// code.
+/// code. If the server is given as an invitation, it joins that one's room instead.
 #[repr(C)]
 pub struct PinholeOptions {
     /// Set it to sizeof(PinholeOptions).
@@ -34,7 +34,8 @@ pub struct PinholeOptions {
     pub role: PinholeRole,
     /// Joins the room of this name, opening it if need be.
     pub room: *const c_char,
-    /// Joins a created room by its code, in which case, spaces and dashes do not matter.
+    /// Joins a created room by its code, in which case, spaces and dashes do not matter. It may also
+    /// be an invitation, which then names the server too if that is given as an empty string.
     pub code: *const c_char,
     /// What others see: 1 to 64 bytes, unique in the room. By default the token's, or a random one.
     pub name: *const c_char,
@@ -113,6 +114,9 @@ pub struct PinholeOptions {
     /// 1 never tries hundreds of ports to get through a NAT that draws its ports at random. By default
     /// that is tried once a path has stayed relayed.
     pub no_birthday_probing: u32,
+    /// The server's password, which is never sent. White space around it does not count, and an empty
+    /// one is none. With one, a server that does not know it is refused.
+    pub password: *const c_char,
 }
 
 // SAFETY: it is `repr(C)`, begins with its size, and holds integers and raw pointers, without padding.
@@ -168,7 +172,7 @@ impl Request {
 
         let (room, code) = (optional(given.room, "room")?, optional(given.code, "code")?);
         let mut options =
-            choose_room(room, code, flag(given.quick_match, "quick_match")?, is_list)?;
+            choose_room(server, room, code, flag(given.quick_match, "quick_match")?, is_list)?;
         // SAFETY: the caller vouches for what `given` points to.
         options = unsafe { with_order(with_lobby(options, &given)?, &given)? };
         if let Some(network) = optional(given.simulate, "simulate")? {
@@ -181,6 +185,9 @@ impl Request {
         };
         if let Some(name) = optional(given.name, "name")? {
             options = options.name(name);
+        }
+        if let Some(password) = optional(given.password, "password")? {
+            options = options.password(password);
         }
         if let Some(token) = optional(given.token, "token")? {
             options = options.token(token);
@@ -230,6 +237,7 @@ impl Request {
 }
 
 fn choose_room(
+    server: &str,
     room: Option<&str>,
     code: Option<&str>,
     is_match: bool,
@@ -238,7 +246,7 @@ fn choose_room(
     let mistake = match (room, code, is_match) {
         (None, None, false) if is_list => return Ok(Options::list()),
         _ if is_list => "a list joins no room; set none of `room`, `code` and `quick_match`",
-        (None, None, false) => return Ok(Options::create()),
+        (None, None, false) => return Ok(Options::invited_or_create(server)),
         (None, None, true) => return Ok(Options::quick_match()),
         (_, _, true) => "`quick_match` chooses the room; set neither `room` nor `code` with it",
         (Some(room), None, _) => return Ok(Options::room(room)),

@@ -7,7 +7,7 @@ use pinhole::{Client, Error, MemberId, RoomInfo};
 use crate::PINHOLE_NAME_SIZE;
 use crate::error::{PinholeError, byte, done, flag};
 use crate::lifetime::{PinholeClient, with_client};
-use crate::memory::{Growable, Out, put_number, text_array};
+use crate::memory::{Growable, Out, put_bytes, put_number, text_array};
 use crate::session::either;
 use crate::status::PinholeStatus;
 
@@ -72,6 +72,29 @@ pub unsafe extern "C" fn pinhole_get_room(
         with_client(client, error, |client| {
             let info = client.session.running().and_then(|running| either!(running, room()));
             Ok(Out::new(room, "room")?.put_any(info.map(describe_room)))
+        })
+    }
+}
+
+/// Copies an invitation to this room, with its NUL: one string for a friend to give as `server`. It
+/// holds the server as this client was given it, the server's key, the room and the game, and never a
+/// password. PINHOLE_NONE until this member has joined.
+///
+/// `*length` counts the NUL. With a `capacity` of 0 the call fails, and only tells that length.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pinhole_get_invitation(
+    client: *mut PinholeClient,
+    text: *mut c_char,
+    capacity: usize,
+    length: *mut usize,
+    error: *mut PinholeError,
+) -> PinholeStatus {
+    // SAFETY: the header's contract covers every pointer.
+    unsafe {
+        with_client(client, error, |client| {
+            let invitation = client.session.client()?.and_then(Client::invitation);
+            let bytes = invitation.map(|it| format!("{it}\0").into_bytes());
+            put_bytes(bytes.as_deref(), text.cast(), capacity, length, "text")
         })
     }
 }

@@ -154,6 +154,16 @@ pub const PINHOLE_ERROR_PROPERTY_KEY: PinholeStatus = -70;
 pub const PINHOLE_ERROR_PROPERTY_BACKLOG: PinholeStatus = -71;
 /// The server refused the change for a reason that has no status here.
 pub const PINHOLE_ERROR_PROPERTY_REFUSED: PinholeStatus = -72;
+/// The invitation is cut short or damaged, or is for a server whose key is not pinned.
+pub const PINHOLE_ERROR_INVITATION: PinholeStatus = -73;
+/// The server has a password, and none was given.
+pub const PINHOLE_ERROR_PASSWORD_NEEDED: PinholeStatus = -74;
+/// The server has another password.
+pub const PINHOLE_ERROR_WRONG_PASSWORD: PinholeStatus = -75;
+/// The server has been given too many wrong passwords. Try again in a minute.
+pub const PINHOLE_ERROR_PASSWORD_LIMIT: PinholeStatus = -76;
+/// A password was given to a server that has none, which may be an impostor.
+pub const PINHOLE_ERROR_SERVER_HAS_NO_PASSWORD: PinholeStatus = -77;
 
 pub(crate) fn status_of(error: &Error) -> PinholeStatus {
     match error {
@@ -208,6 +218,11 @@ pub(crate) fn status_of(error: &Error) -> PinholeStatus {
         Error::ListLimit => PINHOLE_ERROR_LIST_LIMIT,
         Error::ServerTooOld => PINHOLE_ERROR_SERVER_TOO_OLD,
         Error::CannotHandOver => PINHOLE_ERROR_CANNOT_HAND_OVER,
+        Error::Invitation(_) => PINHOLE_ERROR_INVITATION,
+        Error::PasswordNeeded => PINHOLE_ERROR_PASSWORD_NEEDED,
+        Error::WrongPassword => PINHOLE_ERROR_WRONG_PASSWORD,
+        Error::PasswordLimit => PINHOLE_ERROR_PASSWORD_LIMIT,
+        Error::ServerHasNoPassword => PINHOLE_ERROR_SERVER_HAS_NO_PASSWORD,
         Error::Property(error) => property_status(*error),
         _ => PINHOLE_ERROR_INTERNAL,
     }

@@ -113,6 +113,10 @@ namespace Pinhole
             ClientHandle client, ulong member, NativeError* error);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        public static extern PinholeStatus pinhole_get_invitation(
+            ClientHandle client, byte* text, UIntPtr capacity, UIntPtr* length, NativeError* error);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         public static extern PinholeStatus pinhole_get_time(
             ClientHandle client, ulong* timeUs, NativeError* error);
 

@@ -37,6 +37,7 @@ namespace Pinhole
         public byte* SortBy, Simulate;
         public uint QuickMatch, IsPublic, ShareAddress, HostMigration, Volunteer, SortDescending, Page, PageSize;
         public uint NoPortMapping, NoBirthdayProbing;
+        public byte* Password;
     }
 
     [StructLayout(LayoutKind.Sequential)]

@@ -16,11 +16,14 @@ namespace Pinhole
         /// <summary>The most rooms on one page of a list.</summary>
         public const int MaxPage = 50;
 
+        // Two addresses and two names of the greatest length, with every byte escaped, take less.
+        const int InvitationSize = 4096;
+
         PinholeClient(string server, PinholeOptions options, Starter start) : base(server, options, start) { }
 
         /// <summary>
         /// Starts to join, and returns at once. The first event is <see cref="EventKind.Joined"/> or
-        /// <see cref="EventKind.Closed"/>. The server is host, host:port, or a ws:// or wss:// URL.
+        /// <see cref="EventKind.Closed"/>. The server is host, host:port, a ws:// or wss:// URL, or an invitation.
         /// </summary>
         public static PinholeClient Start(string server, PinholeOptions options) => new PinholeClient(
             server, options, (_, name, native, client, error) => Native.pinhole_start(name, native, client, error));
@@ -31,6 +34,19 @@ namespace Pinhole
         /// </summary>
         public static PinholeClient StartList(string server, PinholeOptions options) => new PinholeClient(
             server, options, (_, name, native, client, error) => Native.pinhole_start_list(name, native, client, error));
+
+        /// <summary>
+        /// One string for a friend to give as the server, or null until this member has joined. It holds the server,
+        /// its key, the room and the game, and never a password.
+        /// </summary>
+        public string GetInvitation()
+        {
+            var error = NativeError.Blank;
+            byte* text = stackalloc byte[InvitationSize];
+            UIntPtr length;
+            bool found = Check(Native.pinhole_get_invitation(Handle, text, (UIntPtr)InvitationSize, &length, &error), &error);
+            return found ? NativeValues.Read(text) : null;
+        }
 
         /// <summary>
         /// Makes another member the owner. In a created star, or one with host migration, that member also becomes

@@ -6,14 +6,18 @@ namespace Pinhole
 {
     /// <summary>
     /// Which room to join, and how. With none of <see cref="Room"/>, <see cref="Code"/> and <see cref="QuickMatch"/>,
-    /// the member creates a room and owns it, and <see cref="EventKind.Joined"/> gives its code.
+    /// the member creates a room and owns it, and <see cref="EventKind.Joined"/> gives its code. If the server is
+    /// given as an invitation, it joins that one's room instead.
     /// </summary>
     public sealed class PinholeOptions
     {
         /// <summary>Joins the room of this name, opening it if need be.</summary>
         public string Room { get; set; }
 
-        /// <summary>Joins a created room by its code, in which case, spaces and dashes do not matter.</summary>
+        /// <summary>
+        /// Joins a created room by its code, in which case, spaces and dashes do not matter. It may also be an
+        /// invitation, which then names the server too if that is given as an empty string.
+        /// </summary>
         public string Code { get; set; }
 
         /// <summary>What others see: 1 to 64 bytes, unique in the room. By default the token's, or random.</summary>
@@ -39,6 +43,9 @@ namespace Pinhole
 
         /// <summary>Encrypts messages from end to end. Every member must give the same long, random text.</summary>
         public string Secret { get; set; }
+
+        /// <summary>The server's password, which is never sent. An empty one is none.</summary>
+        public string Password { get; set; }
 
         /// <summary>The JWT from the game's backend, for a server that demands one.</summary>
         public string Token { get; set; }
@@ -144,6 +151,7 @@ namespace Pinhole
             PageSize = PageSize,
             NoPortMapping = NoPortMapping ? 1u : 0u,
             NoBirthdayProbing = NoBirthdayProbing ? 1u : 0u,
+            Password = values.Text(Password, nameof(Password)),
         };
 
         unsafe NativeProperty* NativeProperties(NativeValues values)

@@ -151,5 +151,15 @@ namespace Pinhole
         PropertyBacklog = -71,
         /// <summary>The server refused the change for a reason that has no status here.</summary>
         PropertyRefused = -72,
+        /// <summary>The invitation is cut short or damaged, or is for a server whose key is not pinned.</summary>
+        Invitation = -73,
+        /// <summary>The server has a password, and none was given.</summary>
+        PasswordNeeded = -74,
+        /// <summary>The server has another password.</summary>
+        WrongPassword = -75,
+        /// <summary>The server has been given too many wrong passwords. Try again in a minute.</summary>
+        PasswordLimit = -76,
+        /// <summary>A password was given to a server that has none, which may be an impostor.</summary>
+        ServerHasNoPassword = -77,
     }
 }

@@ -72,6 +72,13 @@ fn a_secret_keeps_others_out() {
 }
 
 #[test]
+fn a_friend_needs_only_the_invitation_and_the_password() {
+    play(native(&SCENARIOS), &["friends"], |config| {
+        config.password = pinhole::server::Password::new("correct horse");
+    });
+}
+
+#[test]
 fn a_member_who_is_behind_is_named() {
     play(native(&SCENARIOS), &["backlog"], |_| {});
 }

@@ -100,3 +100,15 @@ fn the_transport_for_mirror_works_on_a_stand_in() {
 fn the_transport_for_netcode_works_on_a_stand_in() {
     play("NetcodeScenarios", &["AMatch", "Failures", "AQuickMatchAndEachDelivery"]);
 }
+
+#[test]
+#[ignore = "needs Mono and .NET; run tools/test"]
+fn both_transports_take_an_invitation_and_a_password() {
+    let password = pinhole::server::Password::new("correct horse");
+    let (_server, address) = crate::support::start_server(|config| config.password = password);
+    for scenario in ["MirrorScenarios.Friends", "NetcodeScenarios.Friends"] {
+        crate::scenarios::on_each_runtime(scenario, |program| {
+            _ = crate::support::run(program.arg(&address))
+        });
+    }
+}

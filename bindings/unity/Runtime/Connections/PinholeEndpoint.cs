@@ -55,7 +55,10 @@ namespace Pinhole.Connections
             return new PinholeEndpoint(server, options) { IsHost = true };
         }
 
-        /// <summary>Starts to connect to the host of the room that the options give, and returns at once.</summary>
+        /// <summary>
+        /// Starts to connect to the host of the room that the options give, and returns at once. An invitation goes in
+        /// <see cref="PinholeOptions.Code"/>, and names the server too if that is given as an empty string.
+        /// </summary>
         public static PinholeEndpoint Join(string server, PinholeOptions options)
         {
             options = WithRole(options, StarRole.Guest);
@@ -92,6 +95,9 @@ namespace Pinhole.Connections
 
         /// <summary>What friends join by. It is null until this has joined, and in a named room.</summary>
         public string Code { get; private set; }
+
+        /// <summary>The server, its key and this room as one string for friends. It is null until this has joined.</summary>
+        public string Invitation => isDisposed ? null : Client.GetInvitation();
 
         /// <summary>The numbers of the open connections. Copy them if you poll, send or disconnect while you go through them.</summary>
         public IReadOnlyCollection<int> Connections => open.Keys;

@@ -6,14 +6,14 @@ using UnityEngine;
 
 namespace Pinhole.Samples
 {
-    /// <summary>A transport for Mirror. A client's network address is the code of the host's room.</summary>
+    /// <summary>A transport for Mirror. A client's network address is the code of the host's room, or an invitation.</summary>
     [DisallowMultipleComponent]
     public class PinholeMirrorTransport : Transport
     {
         const string UriPrefix = "pinhole://room/";
         static readonly TimeSpan QuitTimeout = TimeSpan.FromSeconds(1);
 
-        [Tooltip("Your pinhole server: host, host:port, or a ws:// or wss:// URL.")]
+        [Tooltip("Your pinhole server: host, host:port, or a ws:// or wss:// URL. If it is empty, a client uses that of its invitation.")]
         public string server = "localhost";
 
         [Tooltip("The name of a room to meet in. If it is empty, the host gets a code, which clients give as the network address.")]
@@ -26,6 +26,9 @@ namespace Pinhole.Samples
 
         /// <summary>The host's room could not be opened or has ended, which Mirror has no callback for. Gives the reason.</summary>
         public event Action<string> RoomClosed;
+
+        /// <summary>The server's password, if it has one. It is no field, so that it is never saved in a scene.</summary>
+        public string Password { get => Options.Password; set => Options.Password = value; }
 
         /// <summary>All other options, such as the game's id, a token or the timeout. The transport sets Room and Code.</summary>
         public PinholeOptions Options { get; } = new PinholeOptions();
@@ -49,7 +52,9 @@ namespace Pinhole.Samples
 
         public override bool ClientConnected() => guest != null && guest.IsConnected(PinholeEndpoint.HostConnection);
 
-        public override void ClientConnect(Uri uri) => ClientConnect(Uri.UnescapeDataString(uri.AbsolutePath.TrimStart('/')));
+        // That of ServerUri has one segment after its root, and an invitation has more.
+        public override void ClientConnect(Uri uri) => ClientConnect(
+            uri.Segments.Length > 2 ? uri.OriginalString : Uri.UnescapeDataString(uri.AbsolutePath.TrimStart('/')));
 
         public override void ClientConnect(string address)
         {

@@ -13,13 +13,13 @@ namespace Pinhole.Samples
     {
         static readonly TimeSpan QuitTimeout = TimeSpan.FromSeconds(1);
 
-        [Tooltip("Your pinhole server: host, host:port, or a ws:// or wss:// URL.")]
+        [Tooltip("Your pinhole server: host, host:port, or a ws:// or wss:// URL. If it is empty, a client uses that of its invitation.")]
         public string server = "localhost";
 
         [Tooltip("The name of a room to meet in. If it is empty, the host gets a code.")]
         public string room = "";
 
-        [Tooltip("The code of the room that a client joins, unless the room has a name.")]
+        [Tooltip("The code of the room that a client joins, or an invitation, unless the room has a name.")]
         public string code = "";
 
         // The connections that Netcode knows. It forgets one that it disconnects itself, and must hear no more of it.
@@ -33,6 +33,9 @@ namespace Pinhole.Samples
 
         /// <summary>The room could not be entered, or this player is no longer in it. Gives the reason, before Netcode is told.</summary>
         public event Action<string> RoomClosed;
+
+        /// <summary>The server's password, if it has one. It is no field, so that it is never saved in a scene.</summary>
+        public string Password { get => Options.Password; set => Options.Password = value; }
 
         /// <summary>All other options, such as the game's id, a token or the timeout. The transport sets Room and Code.</summary>
         public PinholeOptions Options { get; } = new PinholeOptions();

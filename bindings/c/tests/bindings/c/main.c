@@ -125,7 +125,7 @@ static const struct {
     {"silence", silence},     {"lists", lists},               {"listed_secrets", listed_secrets},
     {"matches", matches},     {"properties", properties},     {"property_limits", property_limits},
     {"hosts", hosts},         {"room_clock", room_clock},     {"bad_networks", bad_networks},
-    {"lobby_limits", lobby_limits}, {"lobby_mistakes", lobby_mistakes},
+    {"lobby_limits", lobby_limits}, {"lobby_mistakes", lobby_mistakes}, {"friends", friends},
 };
 
 int main(int argc, char **argv) {

@@ -68,3 +68,27 @@ void silence(void) {
     CHECK(bo.is_silent == 0);
     destroy(ada);
 }
+
+// The server has this password.
+void friends(void) {
+    PinholeOptions options = named(NULL, NULL);
+    refused(options, PINHOLE_ERROR_PASSWORD_NEEDED, "has a password");
+    options.password = "wrong";
+    refused(options, PINHOLE_ERROR_WRONG_PASSWORD, "password");
+    options.password = "correct horse";
+    PinholeClient *ada = join(options), *bo;
+
+    char invitation[256];
+    size_t length;
+    FAILS(pinhole_get_invitation(ada, NULL, 0, &length, &error), PINHOLE_ERROR_BUFFER_TOO_SMALL, "text");
+    OK(pinhole_get_invitation(ada, invitation, length, &length, &error));
+    CHECK(length == strlen(invitation) + 1 && strstr(invitation, server_key) != NULL);
+    OK(pinhole_start(invitation, &options, &bo, &error));
+    CHECK(next(bo, PINHOLE_EVENT_MEMBER_JOINED).member == id_of(ada));
+
+    invitation[length - 2] = 0;
+    options.code = invitation;
+    refused(options, PINHOLE_ERROR_INVITATION, "cut short");
+    destroy(ada);
+    destroy(bo);
+}

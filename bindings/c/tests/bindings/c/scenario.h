@@ -76,7 +76,7 @@ PinholeStatus change_room(PinholeClient *client, const PinholeEdit *edits, size_
 int udp_socket(char address[PINHOLE_NAME_SIZE]);
 
 void messages(void), websockets(void), backlog(void), limits(void), secrets(void);
-void owners(void), tickets(void), silence(void);
+void owners(void), tickets(void), silence(void), friends(void);
 void tunnels(void);
 void bad_input(void), failed_joins(void), versions(void);
 void threads(void);

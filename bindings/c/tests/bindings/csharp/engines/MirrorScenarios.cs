@@ -40,6 +40,20 @@ static class MirrorScenarios
         }
     }
 
+    public static void Friends()
+    {
+        Player host = new Player(), guest = new Player();
+        host.Transport.Password = "correct horse";
+        host.Transport.ServerStart();
+        host.Expect("opened ");
+        guest.Transport.server = "";
+        guest.Transport.ClientConnect(host.Transport.Endpoint.Invitation);
+        guest.Expect("Refused: the server has a password", "disconnected");
+        guest.Transport.Password = "correct horse";
+        guest.Transport.ClientConnect(new Uri(host.Transport.Endpoint.Invitation));
+        guest.Expect("connected");
+    }
+
     public static void AMatch()
     {
         Player host = new Player(), guest = new Player();

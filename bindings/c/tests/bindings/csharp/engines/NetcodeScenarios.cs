@@ -47,6 +47,16 @@ static class NetcodeScenarios
         }
     }
 
+    public static void Friends()
+    {
+        Player host = new Player(), guest = new Player();
+        host.Transport.Password = guest.Transport.Password = "correct horse";
+        Check(host.Transport.StartServer());
+        host.Expect("opened ");
+        guest.Transport.server = "";
+        guest.Connect(host.Transport.Endpoint.Invitation);
+    }
+
     public static void AMatch()
     {
         Player host = new Player(), guest = new Player();
