@@ -44,7 +44,7 @@ enum Command {
     /// Join a room: broadcast each line of standard input and print what arrives
     // Clap's own usage line puts SERVER where the ROOM is read.
     #[command(
-        override_usage = "pinhole join <SERVER> <ROOM|--create|--code <CODE>|--match> [OPTIONS]"
+        override_usage = "pinhole join <SERVER> <ROOM|--create|--code <CODE>|--match> [OPTIONS]\n       pinhole join <INVITATION> [OPTIONS]"
     )]
     Join(join::Join),
     /// List a server's public rooms
