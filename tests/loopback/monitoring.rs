@@ -91,9 +91,10 @@ fn every_panel_and_every_rule_finds_its_series_among_those_of_a_real_server() {
 
     let grafana: Value = serde_json::from_str(GRAFANA).unwrap();
     let panels = grafana["panels"].as_array().unwrap().iter().filter(|it| it["type"] != "row");
-    let queries = Vec::from_iter(panels.flat_map(|it| it["targets"].as_array().unwrap()).map(|it| {
-        it["expr"].as_str().unwrap().replace("$instance", "a").replace("$__rate_interval", "5m")
-    }));
+    let queries =
+        Vec::from_iter(panels.flat_map(|it| it["targets"].as_array().unwrap()).map(|it| {
+            it["expr"].as_str().unwrap().replace("$instance", "a").replace("$__rate_interval", "5m")
+        }));
     let watched = Vec::from_iter(rule_fields("expr: ").flat_map(selectors));
     assert!(queries.len() > 20 && watched.len() > 15);
 

@@ -122,6 +122,8 @@ fn unlock(operator: &mut Operator) {
     operator.await_text("#rooms", "There are no rooms");
     operator.await_text("#events", "no joins or refusals");
     operator.await_text("#bans", "Nobody is banned");
+    // Until then nobody could join.
+    operator.await_text("#directory", "The directory answers");
     operator.look("empty");
 }
 
