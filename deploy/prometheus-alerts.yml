@@ -74,13 +74,22 @@ groups:
           summary: "{{ $labels.instance }} keeps refusing players because it is full"
           description: Raise its limits on rooms and members, or add a server.
 
-      - alert: PinholeCredentialsRefused
-        expr: 60 * rate(pinhole_refusals_total{reason=~"bad_token"}[5m]) > 5
+      - alert: PinholeTokensRefused
+        expr: 60 * rate(pinhole_refusals_total{reason="bad_token"}[5m]) > 5
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.instance }} refuses {{ $value | humanize }} joins a minute as {{ $labels.reason }}"
-          description: Someone is guessing, or your players have been given the wrong thing. The dashboard shows the addresses.
+          summary: "{{ $labels.instance }} refuses {{ $value | humanize }} tokens a minute"
+          description: Your backend's key or clock may be wrong. The server's dashboard has the cause of each refusal.
+
+      # One address gets ten guesses a minute by default, and is then refused as password_limit.
+      - alert: PinholePasswordGuessing
+        expr: 60 * sum without (reason) (rate(pinhole_refusals_total{reason=~"wrong_password|password_limit"}[5m])) > 5
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} refuses {{ $value | humanize }} passwords a minute"
+          description: Someone may be guessing. The server's dashboard shows the addresses, and can ban them.
 
       - alert: PinholeCertificateExpiring
         expr: pinhole_tls_certificate_expiry_timestamp_seconds - time() < 7 * 86400

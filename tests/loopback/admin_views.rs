@@ -4,6 +4,7 @@ use pinhole::server::Server;
 use pinhole::{Client, Options};
 use serde_json::{Value, json};
 
+use crate::operator::Operator;
 use crate::site::*;
 use crate::support::*;
 
@@ -92,6 +93,17 @@ fn events_tell_who_has_come_gone_or_been_refused_and_why() {
         assert!(event["address"].as_str().unwrap().starts_with("127.0.0.1:"), "{event}");
         assert!(event["time"].as_str().unwrap().ends_with('Z'), "{event}");
     }
+}
+
+#[test]
+fn a_wrong_password_is_among_the_events_and_no_password_is() {
+    let operator = Operator::new();
+    operator.write("password", "correct horse battery staple");
+    let server = operator.serve("--password-file password");
+    Client::join(&server.address, options("r", "Eve").password("incorrect horse")).unwrap_err();
+    let (_, events) = server.call("GET /events");
+    assert!(events.contains(r#""reason":"wrong_password""#), "{events}");
+    assert!(!events.contains("horse"), "{events}");
 }
 
 #[test]

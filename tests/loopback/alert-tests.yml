@@ -52,6 +52,9 @@ tests:
       - { series: 'pinhole_refusals_total{instance="bad", reason="server_full"}', values: 0+1x20 }
       - { series: 'pinhole_refusals_total{instance="bad", reason="bad_token"}', values: 0+10x20 }
       - { series: 'pinhole_refusals_total{instance="fine", reason="bad_token"}', values: 0+2x20 }
+      - { series: 'pinhole_refusals_total{instance="bad", reason="wrong_password"}', values: 0+4x20 }
+      - { series: 'pinhole_refusals_total{instance="bad", reason="password_limit"}', values: 0+4x20 }
+      - { series: 'pinhole_refusals_total{instance="fine", reason="wrong_password"}', values: 0+4x20 }
       - { series: 'pinhole_refusals_total{instance="fine", reason="room_full"}', values: 0+100x20 }
     promql_expr_test:
       - expr: *firing
@@ -61,7 +64,8 @@ tests:
           - { labels: '{alertname="PinholeDroppingGameTraffic", instance="bad"}', value: 1 }
           - { labels: '{alertname="PinholeJoinsUnderPressure", instance="bad"}', value: 1 }
           - { labels: '{alertname="PinholeServerFull", instance="bad"}', value: 1 }
-          - { labels: '{alertname="PinholeCredentialsRefused", instance="bad"}', value: 1 }
+          - { labels: '{alertname="PinholeTokensRefused", instance="bad"}', value: 1 }
+          - { labels: '{alertname="PinholePasswordGuessing", instance="bad"}', value: 1 }
 
   - name: the disk, the certificate and the cluster
     interval: 1m

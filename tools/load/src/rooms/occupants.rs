@@ -18,6 +18,9 @@ const SOCKETS: usize = 64;
 /// Every member's timers are served within this time.
 const SWEEP: Duration = Duration::from_millis(500);
 
+/// Joining is not what is measured, so a busy machine may take its time.
+const JOIN_TIMEOUT: Duration = Duration::from_secs(60);
+
 /// Short enough for the sockets' buffers.
 const PAUSE: Duration = Duration::from_millis(1);
 
@@ -63,13 +66,15 @@ impl Occupants {
             for socket in 0..SOCKETS {
                 let room = all.members.len();
                 if all.joining[socket].is_none() && room < rooms {
-                    let options =
-                        Options::room(room_name(room)).name(member_name(room)).relay_only(true);
+                    let options = Options::room(room_name(room))
+                        .name(member_name(room))
+                        .relay_only(true)
+                        .join_timeout(JOIN_TIMEOUT);
                     let member = Member::new(Instant::now(), &[server], &[], &options)?;
                     all.members.push((member, socket));
                     all.joining[socket] = Some(room);
-                    all.tend(room)?;
                 }
+                all.joining[socket].map_or(Ok(()), |joining| all.tend(joining))?;
             }
             all.turn()?;
         }
