@@ -213,12 +213,13 @@ impl CryptoResolver for Primitives {
         Some(Box::new(self.own.clone()))
     }
 
-    fn resolve_hash(&self, choice: &HashChoice) -> Option<Box<dyn types::Hash>> {
-        RingResolver.resolve_hash(choice)
+    // These name the choices of `PATTERN` themselves, so that the others are not linked in.
+    fn resolve_hash(&self, _: &HashChoice) -> Option<Box<dyn types::Hash>> {
+        RingResolver.resolve_hash(&HashChoice::SHA256)
     }
 
-    fn resolve_cipher(&self, choice: &CipherChoice) -> Option<Box<dyn types::Cipher>> {
-        RingResolver.resolve_cipher(choice)
+    fn resolve_cipher(&self, _: &CipherChoice) -> Option<Box<dyn types::Cipher>> {
+        RingResolver.resolve_cipher(&CipherChoice::AESGCM)
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a member has produced and its caller has yet to take.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
@@ -83,15 +83,17 @@ impl Output {
 
     /// Moves the messages behind the other events, unless one of those is about their sender's going.
     pub fn put_messages_last(&mut self) {
-        let going = BTreeSet::from_iter(self.events.iter().filter_map(|event| match *event {
+        let mut going = Vec::from_iter(self.events.iter().filter_map(|event| match *event {
             Event::MemberLeft { id, .. }
             | Event::MemberSilent { id, .. }
             | Event::ChannelsReset { with: id, .. } => Some(id),
             _ => None,
         }));
-        let can_wait =
-            |event: &Event| matches!(event, Event::Message { from, .. } if !going.contains(from));
-        self.events.make_contiguous().sort_by_key(can_wait);
+        going.sort_unstable();
+        let can_wait = |event: &Event| matches!(event, Event::Message { from, .. } if going.binary_search(from).is_err());
+        let (waiting, others): (VecDeque<_>, _) = self.events.drain(..).partition(can_wait);
+        self.events = others;
+        self.events.extend(waiting);
     }
 
     pub fn emit(&mut self, event: Event) {

@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 
 use bytes::{Buf, BufMut};
 
+use super::sort::sort_short_by_key;
 use super::{Malformed, Slot, SlotSet};
 
 /// A sender's random name for one target address: 31 bits, never zero. Only a member that received
@@ -89,7 +90,7 @@ impl Heard {
 impl FromIterator<(Slot, Echo)> for Heard {
     fn from_iter<I: IntoIterator<Item = (Slot, Echo)>>(echoes: I) -> Heard {
         let mut echoes: Vec<_> = echoes.into_iter().collect();
-        echoes.sort_by_key(|&(slot, _)| slot);
+        sort_short_by_key(&mut echoes, |&(slot, _)| slot);
         echoes.dedup_by_key(|&mut (slot, _)| slot);
         Heard(echoes)
     }

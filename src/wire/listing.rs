@@ -179,8 +179,9 @@ pub fn decode_page(mut bytes: &[u8]) -> Result<RoomPage, Malformed> {
     let take = |_| {
         let Listing { code, members, limit, locked, is_star, needs_secret, properties } =
             Listing::decode(take_long(&mut bytes)?)?;
-        let properties =
-            properties.iter().map(|(key, value)| (text(key), value.to_vec())).collect();
+        // Unlike `collect`, this brings no sort into a browser's download.
+        let (listed, mut properties) = (properties, BTreeMap::new());
+        properties.extend(listed.iter().map(|(key, value)| (text(key), value.to_vec())));
         Ok(ListedRoom {
             code: text(&code),
             members,

@@ -36,6 +36,7 @@ pub mod resend;
 mod seat;
 mod settings;
 mod signal;
+pub mod sort;
 mod status;
 mod timeout;
 mod tlv;

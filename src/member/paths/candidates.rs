@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+use crate::wire::sort::sort_short_by_key;
 use crate::wire::{MAX_OFFERED, Observed, canonical};
 
 /// A NAT that counts its ports up has probably given out no more than this many since the one that
@@ -30,11 +31,13 @@ pub fn offers(own: &[SocketAddr]) -> Vec<SocketAddr> {
 /// Lets IPv4 and IPv6 take turns, and otherwise keeps the order.
 pub fn alternate_families(addresses: &mut [SocketAddr]) {
     let mut seen = [0, 0];
-    addresses.sort_by_cached_key(|address| {
+    let mut turns = Vec::from_iter(addresses.iter().map(|&address| {
         let turn = &mut seen[usize::from(address.is_ipv6())];
         *turn += 1;
-        *turn
-    });
+        (*turn, address)
+    }));
+    sort_short_by_key(&mut turns, |&(turn, _)| turn);
+    addresses.iter_mut().zip(turns).for_each(|(place, (_, address))| *place = address);
 }
 
 /// This member's own addresses.

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::evidence::{Assessment, Evidence};
 use super::keepalive::ProbePace;
+use crate::wire::sort::sort_short_by_key;
 use crate::wire::{Echo, Probe, ProbeToken};
 
 /// Tokens remembered per sender. Past it the stalest one that is not in use makes way.
@@ -115,7 +116,7 @@ impl Hearing {
 
     /// The sort is stable, so the echoed token keeps its place among equals.
     fn choose(&mut self, before: Option<(ProbeToken, Duration)>) {
-        self.evidence.sort_by_key(|evidence| Reverse(evidence.rank()));
+        sort_short_by_key(&mut self.evidence, |evidence| Reverse(evidence.rank()));
         let Some(first) = self.evidence.first_mut().filter(|first| first.counts) else { return };
         // Its last probe may have been a survey's or a search's, which asks for long patience. Now
         // that messages will take it, it must be found dead as quickly as any path in use.

@@ -73,7 +73,10 @@ impl Properties {
             let name = self.codec.name(key)?;
             Some((name.as_str().to_owned(), self.codec.plain(whose, &name, value?)?))
         });
-        plain.collect()
+        // Unlike `collect`, this brings no sort into a browser's download.
+        let mut all = BTreeMap::new();
+        all.extend(plain);
+        all
     }
 
     /// A link has replaced another. Its server may know nothing, and numbers requests anew.

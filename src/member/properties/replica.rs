@@ -1,6 +1,7 @@
 //! A member's copy of the room's properties, or of one member's.
 
 use crate::wire::property::{Capacity, Entry, Key, PropertyMap, SEAL_LEN, Value};
+use crate::wire::sort::sort_short_by_key;
 
 /// A key whose value, as the game sees it, has become this.
 pub type Changed = (Key, Option<Value>);
@@ -62,7 +63,9 @@ impl Replica {
         let mut new = Replica::default();
         new.confirm(entries, capacity);
         let old = std::mem::replace(self, new);
-        let keys = std::collections::BTreeSet::from_iter(old.keys().chain(self.keys()));
+        let mut keys = Vec::from_iter(old.keys().chain(self.keys()));
+        sort_short_by_key(&mut keys, |&key| key);
+        keys.dedup();
         let changed = keys.into_iter().filter(|key| old.value(key) != self.value(key));
         changed.map(|key| (key.clone(), self.value(key).cloned())).collect()
     }

@@ -2,6 +2,7 @@
 
 use super::{Entry, Key, PropertyError, Value};
 use crate::wire::listing::is_reserved_key;
+use crate::wire::sort::sort_short_by_key;
 
 /// A limit on keys, and one on the bytes of keys and values, each with the error for passing it.
 #[derive(Clone, Copy)]
@@ -131,7 +132,8 @@ impl PropertyMap {
         let tombstones = self.entries.iter().filter(|entry| entry.is_tombstone());
         let mut versions = Vec::from_iter(tombstones.map(|entry| entry.version));
         let Some(last) = versions.len().checked_sub(2 * capacity.keys.0 + 1) else { return };
-        let until = *versions.select_nth_unstable(last).1;
+        sort_short_by_key(&mut versions, |&version| version);
+        let until = versions[last];
         self.entries.retain(|entry| !entry.is_tombstone() || entry.version > until);
         self.forgotten = self.forgotten.max(until);
     }
