@@ -247,3 +247,28 @@ fn a_desktop_a_phone_and_a_native_bot_play_the_demo() {
     desktop.await_text("You are out of the room");
     desktop.look("closed");
 }
+
+#[test]
+#[ignore = "needs browsers and the NAT lab; run tools/test"]
+fn the_page_asks_for_the_servers_password_and_keeps_it_through_a_reload() {
+    let (lab, file) = (natlab::Lab::new(), tempfile::NamedTempFile::new().unwrap());
+    std::fs::write(&file, "café au lait\n").unwrap();
+    let host = lab.public_host("friend");
+    let _server =
+        Server::start_with(&host, 1, &["--demo", "--password-file", file.path().to_str().unwrap()]);
+    let mut phone = Visitor::new(&host, PHONE);
+    phone.open("http://localhost:7840/");
+    phone.await_text("once the server has its password");
+    phone.fill("#password", "wrong");
+    phone.press("#quick");
+    phone.await_text("THAT PASSWORD IS WRONG");
+    phone.look("password");
+
+    phone.fill("#password", "cafe\u{301} au lait ");
+    phone.press("#by-password button");
+    phone.await_text("There are none yet");
+    phone.press("#create");
+    phone.await_state("playing");
+    phone.browser.run("await page.reload()");
+    phone.await_state("playing");
+}

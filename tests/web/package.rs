@@ -15,7 +15,7 @@ use crate::browser::{Browser, Kind, package, webrtc_address};
 const GUIDE: &str = "docs/guides/play-in-a-browser.md";
 
 fn all_scenarios() -> Value {
-    json!(["messages", "lobby", "ownership", "secrets", "mistakes"])
+    json!(["messages", "lobby", "ownership", "secrets", "invitations", "mistakes"])
 }
 
 fn run(command: &mut Command) -> String {

@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Instant;
 
 use pinhole::browser::{self, PageState};
-use pinhole::{Error, Member, Options, Transmit, normalize_code};
+use pinhole::{Error, Invitation, Member, Options, Transmit, normalize_code};
 use serde_json::{Value, json};
 
 use crate::requests::{self, member_id};
@@ -54,12 +54,18 @@ impl Driver {
         match request["do"].as_str().unwrap_or_default() {
             "normalize_code" => Ok(request["text"].as_str().and_then(normalize_code).into()),
             "prepare" => {
-                let (salt, iterations) =
-                    self.options.insert(requests::options(request)?).secret_stretching();
-                Ok(json!({ "salt": salt, "iterations": iterations }))
+                let (server, options) =
+                    requests::options(request)?.for_server(requests::server(request))?;
+                let options = self.options.insert(options);
+                let ((salt, iterations), websocket) =
+                    (options.secret_stretching(), options.websocket_url());
+                Ok(
+                    json!({ "server": server, "websocket": websocket, "salt": salt, "iterations": iterations }),
+                )
             }
             "start" => {
                 let options = self.options.take().ok_or(Error::NotInRoom)?;
+                let options = options.browser(request["websocketFirst"] == true);
                 let options = match (<&[u8; 32]>::try_from(&*data), request["secret"].as_str()) {
                     (Ok(key), _) => options.stretched_secret(key),
                     (_, Some(secret)) => options.secret(secret),
@@ -110,6 +116,14 @@ fn act(
         "time" => return Ok(describe::millis(member.time(now)?).into()),
         "members" => return Ok(member.members().iter().map(describe::member).collect()),
         "room" => return Ok(member.room().as_ref().map(describe::room).into()),
+        "invitation" => {
+            let invitation = member.invitation(requests::server(request))?;
+            let mut websocket = request["websocket"].as_str().into_iter();
+            return Ok(websocket
+                .try_fold(invitation, Invitation::with_websocket)?
+                .to_string()
+                .into());
+        }
         "drops" => return Ok(member.drops().into_iter().collect()),
         "properties" if request["id"].is_null() => {
             return Ok(describe::properties(&member.room_properties()));

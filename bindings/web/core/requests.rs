@@ -33,7 +33,9 @@ pub fn flag(value: &Value) -> Result<bool, Error> {
 }
 
 fn text(value: &Value) -> Result<&str, Error> {
-    value.as_str().ok_or(Error::Options("a name, code, token, key or condition must be a string"))
+    value
+        .as_str()
+        .ok_or(Error::Options("a name, code, password, token, key or condition must be a string"))
 }
 
 fn list(value: &Value) -> Result<&Vec<Value>, Error> {
@@ -51,12 +53,16 @@ fn entries(object: &Value) -> impl Iterator<Item = (&String, Option<Vec<u8>>)> {
         .map(move |(key, value)| (key, value.as_array().map(bytes)))
 }
 
+pub fn server(request: &Value) -> &str {
+    request["server"].as_str().unwrap_or_default()
+}
+
 pub fn options(request: &Value) -> Result<Options, Error> {
     let given = &request["options"];
     let mut options = match (request["purpose"].as_str(), &given["room"], &given["code"]) {
         (Some("list"), ..) => Options::list(),
         (Some("match"), ..) => Options::quick_match(),
-        (_, Value::Null, Value::Null) => Options::create(),
+        (_, Value::Null, Value::Null) => Options::invited_or_create(server(request)),
         (_, room, Value::Null) => Options::room(text(room)?),
         (_, Value::Null, code) => Options::code(text(code)?),
         _ => return Err(Error::Options("give either a room's name or its code")),
@@ -67,6 +73,7 @@ pub fn options(request: &Value) -> Result<Options, Error> {
         options = match name.as_str() {
             "name" => options.name(text(value)?),
             "game" => options.game(text(value)?),
+            "password" => options.password(text(value)?),
             "token" => options.token(text(value)?),
             "ticket" => options.ticket(text(value)?.parse()?),
             "limit" => options.limit(limit(value)?),
@@ -100,7 +107,7 @@ pub fn options(request: &Value) -> Result<Options, Error> {
             _ => return Err(Error::Options("an option has a name that this call does not know")),
         };
     }
-    Ok(options.browser(request["websocketFirst"] == true))
+    Ok(options)
 }
 
 pub fn change(request: &Value) -> Result<PropertyChange, Error> {

@@ -57,8 +57,8 @@ async function enter(server: string, purpose: Purpose, options: JoinOptions): Pr
 }
 
 /**
- * Joins a room by its `code` or its name, or creates one. `server` is `host`, `host:port`, a `wss://` URL, or the
- * `webrtc://` string that the server prints. It rejects with a `PinholeError`.
+ * Joins a room by its `code` or its name, or creates one. `server` is `host`, `host:port`, a `wss://` URL, the
+ * `webrtc://` string that the server prints, or an invitation. It rejects with a `PinholeError`.
  */
 export function join(server: string, options: JoinOptions = {}): Promise<Room> {
   return enter(server, "join", options);

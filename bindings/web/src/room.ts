@@ -107,6 +107,10 @@ export class JoinedRoom implements Room {
     return () => listeners.delete(listener);
   }
 
+  get invitation(): string {
+    return this.#session.invitation();
+  }
+
   get info(): RoomInfo {
     return this.#session.call({ do: "room" }) as RoomInfo;
   }

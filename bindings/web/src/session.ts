@@ -12,13 +12,16 @@ import type { JoinOptions } from "./types.js";
 
 export type Purpose = "join" | "match" | "list";
 
-interface Stretching {
+/** The server is the one that any invitation names, and the rest is for stretching a secret. */
+interface Prepared {
+  server: string;
+  websocket: string | null;
   salt: number[];
   iterations: number;
 }
 
 /** The browser does this off the page's thread. It has no such interface on a page from plain `http://`. */
-async function stretch(secret: string | undefined, { salt, iterations }: Stretching): Promise<Uint8Array | undefined> {
+async function stretch(secret: string | undefined, { salt, iterations }: Prepared): Promise<Uint8Array | undefined> {
   if (!secret || !("subtle" in crypto)) return undefined;
   const key = await crypto.subtle.importKey("raw", encoder.encode(secret), "PBKDF2", false, ["deriveBits"]);
   const parameters = { name: "PBKDF2", hash: "SHA-256", salt: new Uint8Array(salt), iterations };
@@ -30,6 +33,8 @@ export class Session {
   onEvent: (event: CoreEvent) => void = () => undefined;
   /** It is called after each burst of events, and whenever the member may have taken a receipt. */
   onActivity: () => void = () => undefined;
+  /** Throws until the member has joined. */
+  invitation: () => string = () => "";
 
   readonly #core: Core;
   readonly #address: ServerAddress;
@@ -53,24 +58,36 @@ export class Session {
   /** Checks the options and does the slow work. Nothing is sent before `start`. */
   static async prepare(server: string, purpose: Purpose, options: JoinOptions): Promise<Session> {
     if (typeof server !== "string") throw mistake("address", "the first argument is the server's address, as a string");
-    const address = parseServer(server, options.websocket);
     const usesWebRtc = options.webrtc !== false && hasWebRtc();
-    const session = new Session(await Core.create(), address, usesWebRtc);
-    const { secret } = options;
-    const stretching = session.call({
+    const core = await Core.create();
+    const { password, secret } = options;
+    const { value, error } = core.call({
       do: "prepare",
+      server,
       purpose,
-      websocketFirst: !usesWebRtc || !address.webrtc,
       options: {
         ...options,
+        // The core leaves this to the browser, which has the tables.
+        password: typeof password === "string" ? password.normalize("NFKC") : password,
         properties: toLists(options.properties),
         relayOnly: options.relayOnly === true || !usesWebRtc,
         secret: undefined,
         signal: undefined,
       },
-    }) as Stretching;
-    const key = await stretch(secret, stretching);
-    session.#start = () => session.call({ do: "start", secret }, key);
+    }).reply;
+    if (error) throw new PinholeError(error);
+    const prepared = value as Prepared;
+    const websocket = options.websocket ?? prepared.websocket ?? undefined;
+    const address = parseServer(prepared.server, websocket);
+    // Only a page takes the URL of a page for that of a WebSocket.
+    const [forGuests, websocketForGuests] = [prepared.server, websocket].map((it) =>
+      it?.trim().replace(/^http(?=s?:\/\/)/i, "ws"),
+    );
+    const session = new Session(core, address, usesWebRtc);
+    session.invitation = () =>
+      session.call({ do: "invitation", server: forGuests, websocket: websocketForGuests }) as string;
+    const key = await stretch(secret, prepared);
+    session.#start = () => session.call({ do: "start", secret, websocketFirst: !usesWebRtc || !address.webrtc }, key);
     return session;
   }
 

@@ -15,6 +15,8 @@ export type Keyed<T> = Readonly<Record<string, T>> | ReadonlyMap<string, T>;
 export interface ServerOptions {
   /** Keeps to the rooms of this game, such as `"tanks/1.2"`. */
   game?: string;
+  /** The server's password, which is never sent. With one, a server that does not know it is refused. An empty one is none. */
+  password?: string;
   /** The JWT from your backend, for a server that demands one. */
   token?: string;
   /** If there are any, a server with another key is refused. `pinhole key` prints a server's. */
@@ -29,11 +31,11 @@ export interface ServerOptions {
   signal?: AbortSignal;
 }
 
-/** With neither `room` nor `code`, a room is created. */
+/** With neither `room` nor `code`, a room is created, unless the server is given as an invitation. */
 export interface JoinOptions extends ServerOptions {
   /** Joins the room of this name, and opens it if need be. */
   room?: string;
-  /** Joins a created room. Case, spaces and dashes do not matter. */
+  /** Joins a created room. Case, spaces and dashes do not matter. It may be an invitation, which also names the server if that is `""`. */
   code?: string;
   /** The name that others see, unique in the room. Without one it is the token's, or a random one. */
   name?: string;
@@ -182,6 +184,8 @@ export interface Room {
   readonly name: string;
   /** What friends join a created room by. */
   readonly code: string | null;
+  /** The server, its key and this room as one string, which a friend gives to `join`. It holds no password. */
+  readonly invitation: string;
   readonly info: RoomInfo;
   /** `null` while the server is lost. */
   readonly transport: Transport | null;

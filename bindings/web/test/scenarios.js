@@ -117,6 +117,20 @@ const all = {
     await Promise.all([ada.leave(), bo.leave()]);
   },
 
+  async invitations({ join }, server, game) {
+    const ada = await join(server, { game, room: "Ada's den", secret: "correct horse" });
+    const { invitation } = ada;
+    const bo = await join(`<${invitation}>`, { secret: "correct horse" });
+    const cy = await join("", { code: invitation, secret: "correct horse" });
+    await until(() => ada.members().length === 2);
+    equal(cy.invitation, invitation);
+    const otherKey = invitation.replace(/key=\w+/, `key=${"12".repeat(32)}`);
+    equal((await failure(() => join(otherKey))).code, "wrong_server");
+    equal((await failure(() => join(invitation.slice(0, -1)))).code, "invitation");
+    equal((await failure(() => join(server, { password: "unasked" }))).code, "server_has_no_password");
+    await Promise.all([ada.leave(), bo.leave(), cy.leave()]);
+  },
+
   async mistakes({ join, list, PinholeError }, server) {
     const codes = {
       not_a_code: { code: "hello" },

@@ -20,8 +20,9 @@ const FILES: &[(&str, &str, &[u8])] = files! {
     "text/css; charset=utf-8": "style.css";
     "image/svg+xml": "icon.svg";
     "text/javascript; charset=utf-8":
-        "arena.js", "dom.js", "game.js", "main.js", "paths.js", "pinhole-client.js", "players.js",
-        "protocol.js", "room_list.js", "rules.js", "scores.js", "steering.js", "world.js";
+        "arena.js", "dom.js", "game.js", "main.js", "password.js", "paths.js", "pinhole-client.js",
+        "players.js", "protocol.js", "room_list.js", "rules.js", "scores.js", "steering.js",
+        "world.js";
 };
 
 /// WebSockets may go anywhere, since a room may be on another node of a cluster. With Trusted Types

@@ -2,6 +2,7 @@
 
 import { copy, element, input, show } from "./dom.js";
 import { play } from "./game.js";
+import { askForPassword, onPassword } from "./password.js";
 import { PinholeError, join, match } from "./pinhole-client.js";
 import { GAME } from "./protocol.js";
 import { showRooms } from "./room_list.js";
@@ -32,11 +33,12 @@ function nextScreen() {
 }
 
 /**
- * The tab's history holds the name and the room, so a reload goes straight back to its seat.
+ * The tab's history holds the name, the password and the room, so a reload goes straight back to its seat.
  * @param {string | null} code
  */
 function remember(code) {
-  history.replaceState({ name: input("name").value, code }, "", code === null ? location.pathname : `#${code}`);
+  const state = { name: input("name").value, password: input("password").value, code };
+  history.replaceState(state, "", code === null ? location.pathname : `#${code}`);
 }
 
 /** @param {string} invitation A room's code, or nothing. */
@@ -46,8 +48,9 @@ function openMenu(invitation = "") {
   accept.textContent = `Join the room ${invitation.slice(0, 11)}`;
   accept.onclick = () => joinByCode(invitation);
   if (invitation === "") remember(null);
+  onPassword(() => openMenu(invitation));
   show("menu");
-  void showRooms(SERVER, joinByCode, nextScreen());
+  void showRooms(SERVER, input("password").value, joinByCode, nextScreen());
 }
 
 /** @type {(state: "refused" | "closed", error: unknown, retry: () => void) => void} */
@@ -60,17 +63,20 @@ function fail(state, error, retry) {
   show(state);
 }
 
-/** @type {(destination: string, connect: (options: JoinOptions) => Promise<Room>) => Promise<void>} */
-async function enter(destination, connect) {
+/** @type {(destination: string, connect: (options: JoinOptions) => Promise<Room>, invitation?: string) => Promise<void>} */
+async function enter(destination, connect, invitation) {
   const signal = nextScreen();
   element("destination").textContent = destination;
   show("connecting");
   const name = input("name").value.trim();
+  const [password, shareAddress] = [input("password").value, input("share-address").checked];
   let room;
   try {
-    room = await connect({ game: GAME, shareAddress: input("share-address").checked, signal, ...(name && { name }) });
+    room = await connect({ game: GAME, password, shareAddress, signal, ...(name && { name }) });
   } catch (error) {
-    if (!signal.aborted) fail("refused", error, () => void enter(destination, connect));
+    if (signal.aborted) return;
+    if (askForPassword(error)) openMenu(invitation);
+    else fail("refused", error, () => void enter(destination, connect, invitation));
     return;
   }
   const code = room.info.name;
@@ -82,7 +88,7 @@ async function enter(destination, connect) {
 
 /** @param {string} code */
 function joinByCode(code) {
-  void enter(`Joining the room ${code}`, (options) => join(SERVER, { ...options, code }));
+  void enter(`Joining the room ${code}`, (options) => join(SERVER, { ...options, code }), code);
 }
 
 function start() {
@@ -112,4 +118,5 @@ addEventListener("hashchange", start);
 
 const randomName = `${NAMES[Math.floor(Math.random() * NAMES.length)]} ${10 + Math.floor(Math.random() * 90)}`;
 input("name").value = history.state?.name ?? randomName;
+input("password").value = history.state?.password ?? "";
 start();

@@ -1,6 +1,7 @@
 /** The menu's list of public rooms. */
 
 import { element, make } from "./dom.js";
+import { askForPassword } from "./password.js";
 import { list } from "./pinhole-client.js";
 import { GAME } from "./protocol.js";
 
@@ -9,12 +10,13 @@ const INTERVAL = 3000;
 const SHOWN = 6;
 
 /**
- * Keeps the list fresh until the signal.
+ * Keeps the list fresh until the signal, or until the password is refused.
  * @param {string} server
+ * @param {string} password
  * @param {(code: string) => void} choose
  * @param {AbortSignal} signal
  */
-export async function showRooms(server, choose, signal) {
+export async function showRooms(server, password, choose, signal) {
   const [rooms, note] = [element("rooms"), element("rooms-note")];
   /** @param {import("./pinhole-client.js").ListedRoom} room */
   const row = ({ code, members, limit, locked, properties }) => {
@@ -31,7 +33,7 @@ export async function showRooms(server, choose, signal) {
     try {
       if (!document.hidden) {
         // A list is one round of requests, for which WebRTC is not worth setting up.
-        const page = await list(server, { game: GAME, pageSize: SHOWN, webrtc: false, signal });
+        const page = await list(server, { game: GAME, password, pageSize: SHOWN, webrtc: false, signal });
         const fresh = make("ul", ...page.rooms.map(row));
         fresh.id = rooms.id;
         // Replacing a button would take away its focus, or a press that has begun.
@@ -41,6 +43,10 @@ export async function showRooms(server, choose, signal) {
     } catch (error) {
       if (signal.aborted) return;
       rooms.replaceChildren();
+      if (askForPassword(error)) {
+        note.textContent = "They are listed once the server has its password.";
+        return;
+      }
       note.textContent = `They cannot be listed: ${error instanceof Error ? error.message : error}`;
     }
     await new Promise((resolve) => setTimeout(resolve, INTERVAL));
