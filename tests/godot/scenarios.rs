@@ -8,7 +8,12 @@ use crate::project::{Project, finish, finish_with_log};
 fn run_suite(suite: &str, network: &str) {
     let (lab, project) = (Lab::new(), Project::with(&["scenarios"]));
     let host = lab.public_host("godot");
-    let _server = Server::start_with(&host, 1, &["--address-joins-per-minute", "0"]);
+    let (mut flags, password) = (vec!["--address-joins-per-minute", "0"], project.path("password"));
+    if suite == "friends" {
+        std::fs::write(&password, "correct horse").unwrap();
+        flags.extend(["--password-file", password.to_str().unwrap()]);
+    }
+    let _server = Server::start_with(&host, 1, &flags);
     let lines =
         finish(project.start(&host, &["--script", "run.gd", "--", suite, network, "127.0.0.1"]));
 
@@ -38,6 +43,7 @@ suites! {
     a_broadcast_is_one_upload: "uploads" on "relayed",
     strangers: "strangers" on "direct",
     lobby: "lobby" on "direct",
+    friends: "friends" on "direct",
 }
 
 #[test]

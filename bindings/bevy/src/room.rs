@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bevy_ecs::prelude::*;
-use pinhole::{Client, Error, Options};
+use pinhole::{Client, Error, Invitation, Options};
 
 use crate::membership::{Departures, Membership, Start};
 
@@ -101,6 +101,12 @@ impl PinholeRoom {
     /// What friends join by, once this member has joined a room that has a code.
     pub fn code(&self) -> Option<&str> {
         self.code.as_deref()
+    }
+
+    /// The server, its key and this room as one string for friends, once this member has joined. They give its text as
+    /// the server, and to [`Options::code`].
+    pub fn invitation(&self) -> Option<Invitation> {
+        self.client()?.invitation()
     }
 
     /// This member's name, once it has joined.

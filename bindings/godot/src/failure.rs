@@ -50,6 +50,9 @@ impl From<Error> for Failure {
             Error::TokenRefused(_)
             | Error::WrongServer(_)
             | Error::WrongSecret
+            | Error::PasswordNeeded
+            | Error::WrongPassword
+            | Error::ServerHasNoPassword
             | Error::Removed
             | Error::Banned
             | Error::NotOwner
@@ -58,6 +61,7 @@ impl From<Error> for Failure {
             | Error::DirectoryUnavailable
             | Error::AddressLimit
             | Error::ListLimit
+            | Error::PasswordLimit
             | Error::OverBudget
             | Error::Property(PropertyError::ServerFull) => Code::ERR_UNAVAILABLE,
             Error::Version { .. } | Error::ServerTooOld | Error::WrongGame | Error::WrongLayout => {
@@ -67,6 +71,7 @@ impl From<Error> for Failure {
             | Error::MemberName(_)
             | Error::GameId(_)
             | Error::NotACode
+            | Error::Invitation(_)
             | Error::NotAServerKey
             | Error::TokenTooLong(_)
             | Error::Options(_)

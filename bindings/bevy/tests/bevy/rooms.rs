@@ -2,7 +2,7 @@
 
 use aeronet_io::Session;
 use aeronet_io::connection::UNKNOWN_DISCONNECT_REASON;
-use aeronet_pinhole::{LeftRoom, PinholeRoom, SessionError};
+use aeronet_pinhole::{LeftRoom, PinholeClient, PinholeRoom, SessionError};
 use bevy::ecs::system::RunSystemOnce;
 use bevy::prelude::*;
 use pinhole::{Error, Event, Options};
@@ -18,6 +18,19 @@ fn a_guest_waits_in_a_named_room_for_its_host() {
     run_until!([ada, bo], bo.count::<With<Session>>() == 1);
     assert_eq!(ada.the::<PinholeRoom>().code(), None);
     exchange(&mut ada, &mut bo, b"hello");
+}
+
+#[test]
+fn a_friend_needs_only_the_invitation_and_the_password() {
+    let pinhole = Pinhole::with_password("correct horse");
+    let mut ada = host(&pinhole, Options::create().password("correct horse"));
+    let text = ada.the::<PinholeRoom>().invitation().unwrap().to_string();
+    let [mut bo, mut cy] = ["correct horse", "wrong"].map(|password| {
+        app_with(PinholeClient::connect(&text, local(Options::code(&text).password(password))))
+    });
+    run_until!([ada, bo], bo.count::<With<Session>>() == 1);
+    run_until!([cy], cy.count::<With<PinholeRoom>>() == 0);
+    assert_eq!(cy.record().disconnects, [End::Pinhole(Error::WrongPassword)]);
 }
 
 #[test]

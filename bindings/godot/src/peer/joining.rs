@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use godot::global::Error as Code;
 use godot::prelude::*;
-use pinhole::{Error, Options, Simulation, check_name, normalize_code};
+use pinhole::{Error, Invitation, Options, Simulation, check_name, normalize_code};
 
 use super::PinholeMultiplayerPeer;
 use crate::background::Request;
@@ -16,8 +16,9 @@ use crate::{filters, values};
 
 #[godot_api(secondary)]
 impl PinholeMultiplayerPeer {
-    /// Creates a room on `server`, which is `host`, `host:port` or a `ws://` or `wss://` URL. This peer is connected at
-    /// once with the id 1, as after `ENetMultiplayerPeer.create_server()`. `joined` follows when the room has its `code`.
+    /// Creates a room on `server`, which is `host`, `host:port`, a `ws://` or `wss://` URL, or an invitation. This peer is
+    /// connected at once with the id 1, as after `ENetMultiplayerPeer.create_server()`. `joined` follows when the room has
+    /// its `code`.
     #[func]
     fn create_room(&mut self, server: GString) -> Code {
         let options =
@@ -25,12 +26,24 @@ impl PinholeMultiplayerPeer {
         self.start(&server, options, Intent::Host, false)
     }
 
-    /// Joins a created room as a guest. Case, spaces and dashes in the code do not matter.
+    /// Joins a created room as a guest. Case, spaces and dashes in the code do not matter. The code may also be an
+    /// invitation, which then names the server too if `server` is empty.
     #[func]
     fn join_code(&mut self, server: GString, code: GString) -> Code {
-        let options =
-            normalize_code(&code.to_string()).map(Options::code).ok_or(Error::NotACode.into());
-        self.start(&server, options, Intent::Guest, false)
+        let text = code.to_string();
+        let (server, options) = match Invitation::detect(&text) {
+            Ok(Some(it)) => (trimmed(&server).map_or(code, |_| server), Ok(Options::invited(&it))),
+            Ok(None) => (server, normalize_code(&text).map(Options::code).ok_or(Error::NotACode)),
+            Err(error) => (server, Err(error)),
+        };
+        self.start(&server, options.map_err(Failure::from), Intent::Guest, false)
+    }
+
+    /// Joins as a guest by a host's `invitation`, on the server that it names, and pins that server's key.
+    #[func]
+    fn join_invitation(&mut self, invitation: GString) -> Code {
+        let options = invitation.to_string().parse().map(|it| Options::invited(&it));
+        self.start(&invitation, options.map_err(Failure::from), Intent::Guest, false)
     }
 
     /// Joins the room of this name. If there is none, this peer opens it and is its host. Check
@@ -149,6 +162,7 @@ impl PinholeMultiplayerPeer {
             trimmed(server).ok_or_else(|| Failure::invalid("the server's address is empty"))?;
         options = options.join_timeout(seconds("join_timeout", self.join_timeout)?);
         options = given(&self.game_id).into_iter().fold(options, Options::game);
+        options = options.password(self.password.to_string());
         options = trimmed(&self.token).into_iter().fold(options, Options::token);
         options = trimmed(&self.websocket_url).into_iter().fold(options, Options::websocket);
         options = self.simulation()?.into_iter().fold(options, Options::simulate);

@@ -41,6 +41,9 @@ pub struct PinholeMultiplayerPeer {
     /// The name that others see, which must be unique in a private room. If it is empty, it is the token's or a random one.
     #[var]
     player_name: GString,
+    /// The server's password, if it has one. It is never sent, and a server that does not know it is refused.
+    #[var]
+    password: GString,
     /// The JWT from your backend, for a server that demands one.
     #[var]
     token: GString,
@@ -104,6 +107,9 @@ pub struct PinholeMultiplayerPeer {
     /// What friends join this room by, such as `K7Q-M2X-PD9`. It is empty before `joined`, and in a named room.
     #[var(get, no_set)]
     code: PhantomVar<GString>,
+    /// The server, its key and this room as one string, for a friend's `join_invitation()`. It is empty before `joined`.
+    #[var(get, no_set)]
+    invitation: PhantomVar<GString>,
     /// The room's name, which is its code if it has one. It is empty before `joined`.
     #[var(get, no_set)]
     room_name: PhantomVar<GString>,
@@ -197,6 +203,15 @@ impl PinholeMultiplayerPeer {
         self.room()
             .filter(|room| room.has_code)
             .map(|room| GString::from(&room.name))
+            .unwrap_or_default()
+    }
+
+    #[func]
+    fn get_invitation(&self) -> GString {
+        self.client()
+            .ok()
+            .and_then(Client::invitation)
+            .map(|it| GString::from(&it.to_string()))
             .unwrap_or_default()
     }
 

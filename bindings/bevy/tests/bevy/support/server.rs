@@ -17,10 +17,19 @@ pub struct Pinhole {
 
 impl Pinhole {
     pub fn start() -> Pinhole {
+        Pinhole::start_in(tempfile::tempdir().unwrap())
+    }
+
+    pub fn with_password(text: &str) -> Pinhole {
+        let state = tempfile::tempdir().unwrap();
+        std::fs::write(state.path().join("password"), text).unwrap();
+        Pinhole::start_in(state)
+    }
+
+    fn start_in(state: TempDir) -> Pinhole {
         // With an address of its own, no other test can take its port while it restarts.
         static NEXT: AtomicU8 = AtomicU8::new(1);
         let listen = format!("127.0.1.{}:0", NEXT.fetch_add(1, Ordering::Relaxed));
-        let state = tempfile::tempdir().unwrap();
         let (process, address) = serve(&listen, &state);
         Pinhole { address, process, state }
     }
@@ -45,6 +54,8 @@ fn serve(listen: &str, state: &TempDir) -> (Child, String) {
     let mut command = Command::new(PROGRAM);
     command.env_clear().args(["serve", "--listen", listen, "--admin", "off", "--shards", "1"]);
     command.args(["--io", "mmsg", "--state-dir"]).arg(state.path()).stderr(Stdio::piped());
+    let password = Some(state.path().join("password")).filter(|file| file.exists());
+    command.envs(password.map(|file| ("PINHOLE_PASSWORD_FILE", file)));
     let mut process = command.spawn().unwrap_or_else(|error| {
         panic!("cannot start {PROGRAM} ({error}); run `cargo build` in the repository's top folder")
     });
