@@ -72,8 +72,7 @@ impl Trial {
             seed: 0,
             idle: Idle::Sleep,
         };
-        let log_lines = || anyhow::Ok(server.process.log()?.lines().count());
-        let (bytes_before, lines_before) = (server.process.resident_bytes()?, log_lines()?);
+        let bytes_before = server.process.resident_bytes()?;
 
         // The flood lasts until the last player has got in or given up.
         let (flood, (joining, rooms)) = alongside(
@@ -89,7 +88,7 @@ impl Trial {
             kernel_drops: server.kernel_drops()?,
             rooms,
             growth_kib: peak_bytes.saturating_sub(bytes_before) >> 10,
-            log_lines: (log_lines()? - lines_before).saturating_sub(2 * joining.joins),
+            log_lines: lines_of_the_flood(&server.process.log()?, settings.clients, joining.joins),
             joining,
         })
     }
@@ -110,6 +109,14 @@ impl Trial {
         ];
         checks.into_iter().filter_map(|(missed, how)| missed.then_some(how))
     }
+}
+
+/// The server writes its log on a thread of its own, so the time at which a line shows says nothing of
+/// its cause. The lines come in order, though, and the flood begins once all `clients` have joined.
+fn lines_of_the_flood(log: &str, clients: usize, honest_joins: usize) -> usize {
+    let mut lines = log.lines();
+    lines.by_ref().filter(|line| line.contains(" joined ")).take(clients).for_each(drop);
+    lines.count().saturating_sub(2 * honest_joins)
 }
 
 /// One player after another joins, each from a new address, and leaves.
@@ -156,5 +163,16 @@ impl fmt::Display for Trial {
             joining.slowest_join_ms,
             format!("{}/{}", joining.channels, joining.channels + joining.failed_channels),
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_lines_of_the_start_and_of_honest_players_are_not_the_floods() {
+        let log = "INFO listening\nINFO joined a\nINFO joined b\nINFO refused\nINFO joined c\nINFO left c\n";
+        assert_eq!(lines_of_the_flood(log, 2, 1), 1);
     }
 }
