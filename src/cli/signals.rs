@@ -19,6 +19,20 @@ pub fn is_ignored(signal: libc::c_int) -> io::Result<bool> {
     }
 }
 
+/// Keeps this signal from the calling thread. A read that would have raised SIGTTIN then fails, and does not
+/// stop the process.
+#[cfg(unix)]
+pub fn block(signal: libc::c_int) -> io::Result<()> {
+    // SAFETY: the set is valid with all bits zero, and outlives the calls, which keep no pointer.
+    let error = unsafe {
+        let mut set: libc::sigset_t = std::mem::zeroed();
+        libc::sigemptyset(&raw mut set);
+        libc::sigaddset(&raw mut set, signal);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &raw const set, std::ptr::null_mut())
+    };
+    if error == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(error)) }
+}
+
 /// Has Windows call this, on a new thread, with each event of the console.
 #[cfg(windows)]
 pub fn set_console_handler(handler: extern "system" fn(u32) -> i32) -> io::Result<()> {

@@ -33,6 +33,7 @@ use platform::{Platform, System};
 use refresh::{Refresh, ServerName, usable_addresses};
 pub use resolve::resolve;
 pub use task::LookupCanceller;
+pub(crate) use task::Task;
 use transports::Transports;
 
 use crate::member::{Error, Event, Invitation, Member, MemberInfo, Options, RoomChoice, RoomInfo};
@@ -101,7 +102,7 @@ impl Client {
     pub(crate) fn start_tapped(
         server: &str,
         options: Options,
-        tap: Option<Tap>,
+        tap: Option<Box<dyn Tap>>,
     ) -> Result<Client, Error> {
         Client::start_on(Arc::new(System), server, options, tap)
     }
@@ -110,7 +111,7 @@ impl Client {
         platform: Arc<dyn Platform>,
         server: &str,
         options: Options,
-        tap: Option<Tap>,
+        tap: Option<Box<dyn Tap>>,
     ) -> Result<Client, Error> {
         let (server, mut options) = options.for_server(server)?;
         let name = ServerName { server: server.clone(), websocket: options.websocket.clone() };

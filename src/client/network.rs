@@ -18,16 +18,26 @@ use crate::wire::drops::Dropped;
 /// Datagrams read before the timers get a turn, so that a flood cannot starve keepalives.
 const READS_PER_TURN: usize = 1024;
 
-/// Takes every event in place of the inbox, without a hop between threads. It runs under the
-/// client's lock, so it must not wait or call the client.
-pub(crate) type Tap = Box<dyn FnMut(&mut Member, Instant, Event) + Send>;
+/// A tap's streams are served after this many datagrams at most. One write to a socket and one
+/// acknowledgement then stand for all of them, and the sender still never runs dry.
+const READS_PER_BATCH: usize = 32;
+
+/// Takes what the member receives, without a hop between threads. It runs under the client's lock, so it
+/// must not wait or call the client.
+pub(crate) trait Tap: Send {
+    /// Takes every event, in place of the inbox.
+    fn handle(&mut self, member: &mut Member, now: Instant, event: Event);
+
+    /// Serves the member's byte streams, after a batch of datagrams.
+    fn serve_streams(&mut self, member: &mut Member, now: Instant);
+}
 
 pub(super) struct State {
     pub member: Member,
     /// Set with the last event, to what that event says.
     pub closed: Option<Option<Error>>,
     pub inbox: Inbox,
-    tap: Option<Tap>,
+    tap: Option<Box<dyn Tap>>,
     transports: Transports,
     port_mapping: PortMapping,
     /// The last event, while it is held back for the removal of a port mapping.
@@ -89,9 +99,13 @@ impl Network {
         platform: Arc<dyn Platform>,
         transports: Transports,
         mut member: Member,
-        tap: Option<Tap>,
+        tap: Option<Box<dyn Tap>>,
     ) -> Network {
         member.allow_socket_requests();
+        if tap.is_some() {
+            member.enable_streams();
+            member.batch_segments();
+        }
         let state = State {
             member,
             inbox: Inbox::default(),
@@ -157,7 +171,7 @@ impl Network {
             }
             if let Some(tap) = &mut state.tap {
                 state.member.taken(&event);
-                tap(&mut state.member, now, event);
+                tap.handle(&mut state.member, now, event);
                 continue;
             }
             match state.inbox.push(event) {
@@ -186,7 +200,8 @@ impl Network {
         loop {
             // Reading comes first, so that after a suspension nobody counts as silent
             // whose datagrams are merely unread.
-            let emptied = (0..READS_PER_TURN).any(|_| !self.read_one());
+            let emptied =
+                (1..=READS_PER_TURN).any(|count| !self.read_one(count % READS_PER_BATCH == 0));
 
             let (mut state, now) = (self.lock(), self.platform.now());
             let State { member, transports, port_mapping, .. } = &mut *state;
@@ -211,15 +226,23 @@ impl Network {
     }
 
     /// Says whether there was a datagram.
-    fn read_one(&self) -> bool {
+    fn read_one(&self, ends_batch: bool) -> bool {
         let (mut state, now) = (self.lock(), self.platform.now());
         let State { transports, member, .. } = &mut *state;
-        let Some((from, datagram)) = transports.receive(now) else { return false };
-        match from {
+        let handled = transports.receive(now).map(|(from, datagram)| match from {
             Source::Transport(by) => member.handle(now, by, datagram),
             Source::Extra(from, socket) => member.handle_extra(now, (from, socket), datagram),
+        });
+        if handled.is_some() {
+            self.drain(now, &mut state);
         }
-        self.drain(now, &mut state);
-        true
+        if let State { tap: Some(tap), member, .. } = &mut *state
+            && (ends_batch || handled.is_none())
+        {
+            tap.serve_streams(member, now);
+            member.flush_streams(now);
+            self.drain(now, &mut state);
+        }
+        handled.is_some()
     }
 }

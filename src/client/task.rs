@@ -14,7 +14,7 @@ use parking_lot::{Condvar, Mutex};
 const GRACE: Duration = Duration::from_millis(5);
 
 /// One such call. Dropping it leaves the thread behind if the call has not returned.
-pub(super) struct Task<T> {
+pub(crate) struct Task<T> {
     result: Receiver<T>,
     is_taken: bool,
     thread: Option<JoinHandle<()>>,

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::time::Instant;
 
 use crate::crypto::Random;
+pub use crate::member::streams::{MAX_STREAMS, Stream, StreamEnded, StreamEvent, StreamId};
 use crate::member::{Error, Member, Options};
 pub use crate::member::{ExtraSocket, SocketRequest, trusted_keys};
 use crate::wire::MemberId;
@@ -56,4 +57,34 @@ pub fn handle_extra(
     datagram: &mut [u8],
 ) {
     member.handle_extra(now, arrival, datagram);
+}
+
+/// The byte streams on which a tunnel carries TCP.
+pub struct Streams<'a>(pub &'a mut Member);
+
+impl Streams<'_> {
+    /// Lets others open streams to this member.
+    pub fn enable(&mut self) {
+        self.0.enable_streams();
+    }
+
+    /// Opens one, if the other member has room for it.
+    pub fn open(&mut self, now: Instant, to: MemberId) -> Option<StreamId> {
+        self.0.open_stream(now, to)
+    }
+
+    /// One that is open.
+    pub fn get(&mut self, id: StreamId) -> Option<Stream<'_>> {
+        self.0.stream(id)
+    }
+
+    /// What has happened since the last call.
+    pub fn take_events(&mut self) -> Vec<StreamEvent> {
+        self.0.take_stream_events()
+    }
+
+    /// Sends what reads and writes have made due.
+    pub fn flush(&mut self, now: Instant) {
+        self.0.flush_streams(now);
+    }
 }

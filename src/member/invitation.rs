@@ -119,7 +119,7 @@ impl Invitation {
     }
 
     /// Names a tunnel's ports, as up to 256 items such as `tcp:25565` or `udp:27015-27020`. Each has 1 to 32
-    /// letters, digits, colons and dashes. What they mean is left to the tunnel.
+    /// letters, digits, colons, dots and dashes. What they mean is left to the tunnel.
     pub fn with_ports(
         self,
         items: impl IntoIterator<Item = impl Into<String>>,
@@ -128,7 +128,7 @@ impl Invitation {
             items.into_iter().take(MAX_PORT_ITEMS + 1).map(Into::into).collect();
         let is_item = |item: &String| {
             (1..=MAX_PORT_ITEM).contains(&item.len())
-                && item.bytes().all(|it| it.is_ascii_alphanumeric() || b":-".contains(&it))
+                && item.bytes().all(|it| it.is_ascii_alphanumeric() || b":.-".contains(&it))
         };
         if ports.len() > MAX_PORT_ITEMS || !ports.iter().all(is_item) {
             return Err(Error::Invitation(

@@ -13,7 +13,7 @@
 //! | `port_mapping` | PCP and NAT-PMP, which a client speaks to its router |
 //! | `messages` | From messages to parcels and back: their types, numbers, fragments and encryption |
 //! | `properties` | The shared state of the room and its members, and changing it |
-//! | `channels` | Reliable ordered messages |
+//! | `channels` | Reliable ordered messages, and byte streams |
 
 mod addresses;
 pub mod browser;
@@ -38,6 +38,7 @@ mod send;
 mod server_key;
 mod shared_state;
 mod simulation;
+pub(crate) mod streams;
 mod ticket;
 mod transport;
 mod uplink;

@@ -84,7 +84,9 @@ impl Member {
             self.out.drops.count(reason);
         }
         self.announce_close();
-        self.send_segments(now);
+        if !self.messages.channels.is_batching {
+            self.send_segments(now);
+        }
         self.propagate_changes(now);
     }
 

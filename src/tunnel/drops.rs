@@ -1,4 +1,4 @@
-//! Why a tunnel drops a datagram, and how many it has dropped.
+//! Why a tunnel drops a datagram or a connection, and how many it has dropped.
 
 use std::collections::BTreeMap;
 
@@ -17,12 +17,16 @@ pub(super) enum DropReason {
     UnknownFlow,
     /// The host could not open a socket.
     NoSocket,
-    /// Reached a socket of the host from elsewhere than the game.
+    /// Came from elsewhere than the game.
     Stranger,
     /// The host forwards to this guest's own listening address.
     Looped,
     /// The system refused to send it to the game.
     SendFailed,
+    /// The game did not take a connection.
+    Refused,
+    /// A connection for which the guest or the host had no room.
+    TooManyConnections,
 }
 
 #[derive(Clone, Default)]
@@ -40,8 +44,15 @@ impl Drops {
             DropReason::Stranger => "stranger",
             DropReason::Looped => "looped",
             DropReason::SendFailed => "send_failed",
+            DropReason::Refused => "refused",
+            DropReason::TooManyConnections => "too_many_connections",
         };
         self.extend([(name, 1)]);
+    }
+
+    /// Counts it if it has failed.
+    pub fn note(&mut self, outcome: Result<(), DropReason>) {
+        outcome.unwrap_or_else(|lost| self.count(lost));
     }
 
     pub fn extend(&mut self, counts: impl IntoIterator<Item = (&'static str, u64)>) {

@@ -3,12 +3,13 @@
 //! The game is sent nothing but what its guests send. On this machine it may answer from any of the
 //! machine's addresses, which a connected socket would not hear, and only a connected socket is told
 //! of a closed port. So such a port is tested by binding it, and one elsewhere by the ICMP errors that
-//! guests' datagrams earn.
+//! guests' datagrams earn, and by the connections that it refuses.
 
 use std::io::ErrorKind;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4};
 use std::time::{Duration, Instant};
 
+use super::packet::Protocol;
 use super::socket;
 use crate::member::Error;
 use crate::wire::canonical;
@@ -24,6 +25,9 @@ const CLOSED_AFTER: Duration = Duration::from_millis(500);
 const OPEN_AFTER: Duration = Duration::from_secs(3);
 
 pub(super) struct Game {
+    pub protocol: Protocol,
+    /// Set if it stands for whichever programs of this machine are in this multicast group.
+    pub group: Option<SocketAddrV4>,
     /// What one name stands for. All have one port.
     addresses: Vec<SocketAddr>,
     current: usize,
@@ -40,7 +44,12 @@ pub(super) struct Game {
 
 impl Game {
     /// `given` holds at least one address, and `own` this machine's.
-    pub fn new(now: Instant, given: &[SocketAddr], own: &[IpAddr]) -> Result<Game, Error> {
+    pub fn new(
+        now: Instant,
+        protocol: Protocol,
+        given: &[SocketAddr],
+        own: &[IpAddr],
+    ) -> Result<Game, Error> {
         let targets = given.iter().map(|&given| target(given)).collect::<Result<Vec<_>, _>>()?;
         let mut addresses = socket::aliases(&targets, targets[0].port());
         let is_forbidden = |error: std::io::Error| error.kind() == ErrorKind::PermissionDenied;
@@ -48,6 +57,8 @@ impl Game {
             && !socket::listen(addresses[0]).is_err_and(is_forbidden);
         addresses.retain(|address| !is_local || is_own(address.ip(), own));
         let mut game = Game {
+            protocol,
+            group: None,
             addresses,
             current: 0,
             is_local,
@@ -60,6 +71,20 @@ impl Game {
             game.test(now);
         }
         Ok(game)
+    }
+
+    pub fn in_group(now: Instant, group: SocketAddrV4) -> Game {
+        Game {
+            protocol: Protocol::Udp,
+            group: Some(group),
+            addresses: vec![(Ipv4Addr::LOCALHOST, group.port()).into()],
+            current: 0,
+            is_local: true,
+            known_at: now,
+            sent_at: None,
+            refusals: 0,
+            closed_since: None,
+        }
     }
 
     pub fn addresses(&self) -> &[SocketAddr] {
@@ -88,6 +113,14 @@ impl Game {
         self.address()
     }
 
+    /// Where to connect to now, the likeliest first.
+    pub fn dial(&mut self, now: Instant) -> Vec<SocketAddr> {
+        self.aim(now);
+        let mut addresses = self.addresses.clone();
+        addresses.rotate_left(self.current);
+        addresses
+    }
+
     /// Takes note of a datagram for a socket that sends to `to`, and says whether it is the game's.
     pub fn answers(
         &mut self,
@@ -97,14 +130,14 @@ impl Game {
         own: &[IpAddr],
     ) -> bool {
         let is_its_machine = from.ip() == to.ip() || self.is_local && is_own(from.ip(), own);
-        let is_game = is_its_machine && from.port() == to.port();
+        let is_game = is_its_machine && (from.port() == to.port() || self.group.is_some());
         if is_game {
             self.is_open(now);
         }
         is_game
     }
 
-    /// Takes note of "port unreachable" for this address.
+    /// Takes note of "port unreachable", or of a failed connection, for this address.
     pub fn refuses(&mut self, now: Instant, to: SocketAddr) {
         if !self.is_local && to == self.address() {
             self.current = (self.current + 1) % self.addresses.len();
@@ -124,14 +157,22 @@ impl Game {
         }
     }
 
-    fn is_open(&mut self, now: Instant) {
+    pub fn is_open(&mut self, now: Instant) {
         (self.known_at, self.sent_at, self.refusals, self.closed_since) = (now, None, 0, None);
     }
 
     fn test(&mut self, now: Instant) {
-        let find = || {
+        if self.group.is_some() {
+            return self.is_open(now);
+        }
+        let find_by = |protocol| {
             let mut in_order = [self.current].into_iter().chain(0..self.addresses.len());
-            in_order.find(|&index| socket::is_taken(&self.addresses[index]))
+            in_order.find(|&index| socket::is_taken(protocol, &self.addresses[index]))
+        };
+        // A connection tries every address, so datagrams choose.
+        let find = || match self.protocol {
+            Protocol::Both => find_by(Protocol::Udp).or_else(|| find_by(Protocol::Tcp)),
+            protocol => find_by(protocol),
         };
         // A game that binds all addresses may have started between two of the tests.
         match find().and_then(|found| if found == self.current { Some(found) } else { find() }) {
@@ -182,7 +223,8 @@ mod tests {
     #[test]
     fn a_game_elsewhere_is_closed_once_all_its_addresses_refuse_and_open_once_they_stop() {
         let (start, [first, second]) = (Instant::now(), elsewhere());
-        let (mut game, later) = (Game::new(start, &elsewhere(), &[]).unwrap(), start + OPEN_AFTER);
+        let (mut game, later) =
+            (Game::new(start, Protocol::Udp, &elsewhere(), &[]).unwrap(), start + OPEN_AFTER);
         assert_eq!(game.aim(start), first);
         (0..2).for_each(|_| game.refuses(start, first));
         assert_eq!((game.aim(start), game.is_closed(later)), (second, false));
@@ -200,12 +242,16 @@ mod tests {
         let (now, [lan, stranger]) = (Instant::now(), elsewhere());
         let socket = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
         let (to, own) = (socket.local_addr().unwrap(), [lan.ip()]);
-        let mut game = Game::new(now, &[to], &own).unwrap();
+        let mut game = Game::new(now, Protocol::Udp, &[to], &own).unwrap();
         let senders = [(lan.ip(), to.port()), (lan.ip(), 7), (stranger.ip(), to.port())];
         assert_eq!(
             senders.map(|from| game.answers(now, to, from.into(), &own)),
             [true, false, false]
         );
-        assert!(!Game::new(now, &[stranger], &own).unwrap().answers(now, stranger, lan, &own));
+        assert!(
+            !Game::new(now, Protocol::Udp, &[stranger], &own)
+                .unwrap()
+                .answers(now, stranger, lan, &own)
+        );
     }
 }

@@ -1,23 +1,30 @@
 //! A guest's end: the addresses that it listens on, and the game's sockets that have written to them.
 
 use std::collections::HashMap;
-use std::io;
-use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::io::ErrorKind;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
-use mio::{Registry, Token};
+use mio::Registry;
+use mio::net::TcpStream;
 
+use super::announcements::Repeater;
 use super::drops::DropReason;
-use super::listener::Listener;
-use super::packet::{Flow, Packet, Ports};
+use super::forwarding::{Forwarding, Port};
+use super::lan::OwnAddresses;
+use super::listeners::{Listeners, cannot_listen};
+use super::packet::{Flow, Packet, Ports, Protocol, WANTS_ANNOUNCEMENTS};
 use super::socket::{FLOWS_PER_GUEST, IDLE, Outbound, ReadError};
 use super::source;
 use crate::member::{Error, Event, RoomInfo};
 use crate::wire::MemberId;
 
-/// A host that has not answered this many questions is taken to be no tunnel.
+/// A host that has not answered this many questions is taken to be no tunnel, until its path changes.
 const MAX_ASKS: u8 = 10;
 const ASK_AGAIN_AFTER: Duration = Duration::from_millis(500);
+
+/// A host that has answered is still asked, since it may be started again without leaving the room.
+const REFRESH_AFTER: Duration = Duration::from_secs(5);
 
 /// A host repeats each second which ports are closed, for as long as any is.
 const CLOSED_FOR: Duration = Duration::from_secs(5);
@@ -34,7 +41,7 @@ struct KnownHost {
 #[derive(Clone, Copy)]
 struct Sender {
     address: SocketAddr,
-    /// An index of `Guest::listeners`.
+    /// An index of `Listeners::udp`.
     listener: usize,
     sent_to: Option<IpAddr>,
 }
@@ -49,9 +56,11 @@ struct Peer {
 }
 
 pub(super) struct Guest {
-    /// A socket's token is its index.
-    listeners: Vec<Listener>,
-    registry: Registry,
+    listeners: Listeners,
+    /// It has named no ports, and takes as many free ones as the host has.
+    follows_host: bool,
+    /// Set if it is to find the game on the LAN. It then listens on all addresses.
+    lan: Option<(OwnAddresses, Repeater)>,
     peers: HashMap<Flow, Peer>,
     host: Option<KnownHost>,
     name: String,
@@ -60,27 +69,38 @@ pub(super) struct Guest {
 }
 
 impl Guest {
-    /// Takes the addresses of each port, and also gives the first of each as it was bound.
-    pub fn listen(
-        addresses: &[Vec<SocketAddr>],
-        registry: Registry,
-    ) -> Result<(Guest, Vec<SocketAddr>), Error> {
-        let cannot = |(address, error): (SocketAddr, io::Error)| {
-            Error::Socket(format!(
-                "cannot listen on {address} ({error}); choose a free port on one of this host's addresses"
-            ))
-        };
-        let (mut listeners, bound) = Listener::bind_all(addresses).map_err(cannot)?;
-        for (index, listener) in listeners.iter_mut().enumerate() {
-            let registered = listener.register(&registry, Token(index));
-            registered.map_err(|error| cannot((bound[usize::from(listener.port)], error)))?;
-        }
-        let (peers, name) = (HashMap::new(), String::new());
-        Ok((Guest { listeners, registry, peers, host: None, name, own_ip: None }, bound))
+    pub fn listen(forwarding: &Forwarding, registry: Registry) -> Result<Guest, Error> {
+        let mut listeners = Listeners::bind(forwarding, registry)?;
+        let repeater = forwarding.lan.as_deref().map(Repeater::new).transpose();
+        let repeater =
+            repeater.map_err(|error| cannot_listen((Ipv4Addr::LOCALHOST, 0).into(), &error))?;
+        let lan = repeater.map(|repeater| (OwnAddresses::new(), repeater));
+        listeners.maintain(lan.as_ref().map(|(own, _)| own));
+        Ok(Guest {
+            listeners,
+            follows_host: forwarding.ports.is_empty(),
+            lan,
+            peers: HashMap::new(),
+            host: None,
+            name: String::new(),
+            own_ip: None,
+        })
     }
 
-    pub fn ports(&self) -> Option<Ports> {
-        Some(self.host.as_ref()?.ports?.0)
+    /// The host, once it has told its ports.
+    pub fn host(&self) -> Option<(MemberId, &Ports)> {
+        let host = self.host.as_ref()?;
+        Some((host.id, &host.ports.as_ref()?.0))
+    }
+
+    pub fn local_ports(&self) -> impl Iterator<Item = Port> {
+        let ports = self.host().map(|(_, ports)| ports);
+        self.listeners.ports.iter().zip(0..).map(move |(&(protocol, address), position)| {
+            let host_protocol = ports.and_then(|ports| ports.protocol(position));
+            let described = ports.and_then(|ports| ports.described.get(usize::from(position)));
+            let protocol = host_protocol.filter(|_| self.follows_host).unwrap_or(protocol);
+            Port { protocol, address, host_protocol, host_port: described.map(|&(_, port)| port) }
+        })
     }
 
     pub fn notice(&mut self, now: Instant, event: &Event) {
@@ -95,18 +115,22 @@ impl Guest {
             {
                 self.host = Some(KnownHost { id, ports: None, asks: 0, ask_at: now })
             }
+            Event::MemberBack { .. } | Event::Path { .. } => {
+                self.host.iter_mut().for_each(|host| host.asks = 0)
+            }
             Event::MemberLeft { id, .. } => drop(self.host.take_if(|host| host.id == id)),
             Event::Closed { .. } => self.host = None,
             _ => {}
         }
     }
 
-    /// The host, if it is time to ask it how many ports it has.
-    pub fn whom_to_ask(&mut self, now: Instant) -> Option<MemberId> {
+    /// The host and the question, if it is time to ask for its ports.
+    pub fn question(&mut self, now: Instant) -> Option<(MemberId, Packet<'static>)> {
         let host = self.host.as_mut()?;
-        (host.ports.is_none() && host.asks < MAX_ASKS && host.ask_at <= now).then(|| {
-            (host.asks, host.ask_at) = (host.asks + 1, now + ASK_AGAIN_AFTER);
-            host.id
+        (host.asks < MAX_ASKS && host.ask_at <= now).then(|| {
+            host.asks += u8::from(host.ports.is_none());
+            host.ask_at = now + if host.ports.is_none() { ASK_AGAIN_AFTER } else { REFRESH_AFTER };
+            (host.id, Packet::Ask(if self.lan.is_some() { WANTS_ANNOUNCEMENTS } else { 0 }))
         })
     }
 
@@ -123,40 +147,69 @@ impl Guest {
                 let peer = self.peers.get_mut(&flow).ok_or(DropReason::UnknownFlow)?;
                 peer.used = now;
                 let Sender { address, listener, sent_to } = peer.sender;
-                let sent = self.listeners[listener].send(payload, address, sent_to);
+                let sent = self.listeners.udp[listener].1.send(payload, address, sent_to);
                 sent.map_err(|_| DropReason::SendFailed)?;
             }
-            Packet::Ports(ports) => host.ports = Some((ports, now)),
-            Packet::Ask => return Err(DropReason::NotTunnel),
+            Packet::Ports(ports) => {
+                let count = if self.follows_host { ports.count.into() } else { 0 };
+                (host.ports, host.asks) = (Some((ports, now)), 0);
+                self.listeners.extend_to(count).map_err(|_| DropReason::NoSocket)?;
+            }
+            Packet::Announcement(announcement) => {
+                let (_, repeater) = self.lan.as_ref().ok_or(DropReason::NotTunnel)?;
+                repeater.repeat(announcement, &self.listeners)?;
+            }
+            Packet::Ask(_) => return Err(DropReason::NotTunnel),
         }
         Ok(())
+    }
+
+    /// The next connection at this listener, with its position if it may pass.
+    pub fn accept(&self, index: usize) -> Result<(TcpStream, Result<u8, DropReason>), ReadError> {
+        let (position, listener) = &self.listeners.tcp[index];
+        let (socket, from) = listener.accept().map_err(|error| match error.kind() {
+            ErrorKind::WouldBlock => ReadError::Empty,
+            _ => ReadError::Failed,
+        })?;
+        Ok((socket, self.admit(from.ip()).map(|()| *position)))
+    }
+
+    fn admit(&self, from: IpAddr) -> Result<(), DropReason> {
+        if self.lan.as_ref().is_some_and(|(own, _)| !own.contains(from)) {
+            return Err(DropReason::Stranger);
+        }
+        if self.own_ip == Some(from.to_canonical()) { Err(DropReason::Looped) } else { Ok(()) }
     }
 
     pub fn read(
         &mut self,
         now: Instant,
-        token: Token,
+        index: usize,
         into: &mut [u8],
     ) -> Result<Outbound, ReadError> {
-        let listener = &mut self.listeners[token.0];
-        let (port, (len, address, sent_to)) = (listener.port, listener.receive(into)?);
-        Ok((len, self.route(now, port, Sender { address, listener: token.0, sent_to })))
+        loop {
+            let (_, listener) = &mut self.listeners.udp[index];
+            let (len, address, sent_to) = listener.receive(into)?;
+            // In a group it also hears what tunnels repeat, which is no loss to count.
+            if listener.discovery.is_none() || !address.ip().is_loopback() {
+                return Ok((len, self.route(now, Sender { address, listener: index, sent_to })));
+            }
+        }
     }
 
-    fn route(
-        &mut self,
-        now: Instant,
-        port: u8,
-        from: Sender,
-    ) -> Result<(MemberId, Flow), DropReason> {
+    fn route(&mut self, now: Instant, from: Sender) -> Result<(MemberId, Flow), DropReason> {
+        self.admit(from.address.ip())?;
         let host = self.host.as_ref().ok_or(DropReason::NotConnected)?;
-        if host.ports.is_some_and(|(ports, _)| port >= ports.count) {
-            return Err(DropReason::NoSuchPort);
-        }
-        if self.own_ip == Some(from.address.ip().to_canonical()) {
-            return Err(DropReason::Looped);
-        }
-        Ok((host.id, self.flow_of(now, port, from)?))
+        let (position, listener) = &self.listeners.udp[from.listener];
+        let port = match (&host.ports, listener.discovery) {
+            (None, None) => Some(*position),
+            (None, Some(_)) => return Err(DropReason::NotConnected),
+            (Some((ports, _)), None) => {
+                ports.protocol(*position).is_some_and(Protocol::has_udp).then_some(*position)
+            }
+            (Some((ports, _)), Some(group)) => ports.position_of(group),
+        };
+        Ok((host.id, self.flow_of(now, port.ok_or(DropReason::NoSuchPort)?, from)?))
     }
 
     /// A socket's number is its own port if that is free, and so outlasts this table and this process.
@@ -200,9 +253,8 @@ impl Guest {
     }
 
     pub fn expire(&mut self, now: Instant) {
-        for (index, listener) in self.listeners.iter_mut().enumerate() {
-            listener.reopen(&self.registry, Token(index));
-        }
+        self.lan.iter_mut().for_each(|(own, _)| own.refresh());
+        self.listeners.maintain(self.lan.as_ref().map(|(own, _)| own));
         self.peers.retain(|_, peer| now < peer.used + IDLE);
         if let Some((ports, told_at)) = self.host.as_mut().and_then(|host| host.ports.as_mut())
             && *told_at + CLOSED_FOR <= now
@@ -218,10 +270,8 @@ mod tests {
 
     #[test]
     fn peers_are_told_apart_bounded_and_forgotten() {
-        let mut guest =
-            Guest::listen(&[], mio::Poll::new().unwrap().registry().try_clone().unwrap())
-                .unwrap()
-                .0;
+        let registry = mio::Poll::new().unwrap().registry().try_clone().unwrap();
+        let mut guest = Guest::listen(&Forwarding::new(), registry).unwrap();
         let start = Instant::now();
         let at = |ip, port| Sender {
             address: ([127, 0, 0, ip], port).into(),

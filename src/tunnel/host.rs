@@ -1,19 +1,23 @@
-//! The host's end: a socket towards the game for each flow of each guest.
+//! The host's end: its guests, and a socket towards the game for each of their flows.
 
 use std::collections::HashMap;
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Instant;
 
 use mio::net::UdpSocket;
-use mio::{Interest, Registry, Token};
+use mio::{Interest, Registry};
 use slab::Slab;
+use socket2::SockRef;
 
 use super::drops::DropReason;
+use super::forwarding::{Forwarding, Port};
 use super::game::Game;
-use super::packet::{Flow, Ports};
+use super::lan::{self, OwnAddresses};
+use super::packet::{Flow, Ports, WANTS_ANNOUNCEMENTS};
 use super::socket::{self, FLOWS_PER_GUEST, IDLE, Outbound, ReadError};
 use super::source;
+use super::token::Table;
 use crate::member::{Error, Event};
 use crate::wire::MemberId;
 
@@ -25,6 +29,7 @@ struct KnownGuest {
     ip: Option<Ipv4Addr>,
     /// It has sent a tunnel's packet, so it will not take one for a line of text.
     is_tunnel: bool,
+    wants_announcements: bool,
     /// Keys of `Host::flow_sockets`.
     flows: HashMap<Flow, usize>,
 }
@@ -40,25 +45,23 @@ struct FlowSocket {
 }
 
 pub(super) struct Host {
-    games: Vec<Game>,
-    /// This machine's addresses.
-    own: Vec<IpAddr>,
+    /// By position: the ports, and then the multicast groups.
+    pub games: Vec<Game>,
+    pub own: OwnAddresses,
     /// As in `Ports`, as of the last check.
     closed: u64,
     registry: Registry,
     guests: HashMap<MemberId, KnownGuest>,
-    /// A socket's token is its key.
+    /// A socket's token holds its key.
     flow_sockets: Slab<FlowSocket>,
     max_sockets: usize,
 }
 
 impl Host {
-    /// Takes the addresses of each port.
-    pub fn new(to: &[Vec<SocketAddr>], registry: Registry) -> Result<Host, Error> {
-        // Without the list, a game at one of them is treated like one on another machine.
-        let interfaces = if_addrs::get_if_addrs().unwrap_or_default();
-        let own = Vec::from_iter(interfaces.iter().map(|interface| interface.ip()));
-        let games = to.iter().map(|to| Game::new(crate::client::platform::now(), to, &own));
+    pub fn new(to: &Forwarding, registry: Registry) -> Result<Host, Error> {
+        let (own, now) = (OwnAddresses::new(), crate::client::platform::now());
+        let ports = to.ports.iter().map(|(protocol, to)| Game::new(now, *protocol, to, own.ips()));
+        let games = ports.chain(to.groups().map(|group| Ok(Game::in_group(now, group))));
         Ok(Host {
             games: games.collect::<Result<_, _>>()?,
             own,
@@ -70,18 +73,36 @@ impl Host {
         })
     }
 
-    /// The first address of each port.
-    pub fn addresses(&self) -> Vec<SocketAddr> {
-        self.games.iter().map(|game| game.addresses()[0]).collect()
+    /// Each with its first address.
+    pub fn local_ports(&self) -> impl Iterator<Item = Port> {
+        self.games.iter().filter(|game| game.group.is_none()).map(|game| {
+            let (protocol, address) = (game.protocol, game.addresses()[0]);
+            Port {
+                protocol,
+                address,
+                host_protocol: Some(protocol),
+                host_port: Some(address.port()),
+            }
+        })
     }
 
     pub fn ports(&self) -> Ports {
-        Ports { count: self.games.len() as u8, closed: self.closed }
+        let described =
+            Vec::from_iter(self.local_ports().map(|it| (it.protocol, it.address.port())));
+        let groups = self.games.iter().filter_map(|game| game.group).collect();
+        Ports { count: described.len() as u8, closed: self.closed, described, groups }
     }
 
-    pub fn asked_by(&mut self, guest: MemberId) -> Ports {
-        self.guests.entry(guest).and_modify(|known| known.is_tunnel = true);
+    pub fn asked_by(&mut self, guest: MemberId, flags: u8) -> Ports {
+        if let Some(known) = self.guests.get_mut(&guest) {
+            (known.is_tunnel, known.wants_announcements) = (true, flags & WANTS_ANNOUNCEMENTS != 0);
+        }
         self.ports()
+    }
+
+    /// The guests who want announcements.
+    pub fn audience(&self) -> Vec<MemberId> {
+        self.guests.iter().filter(|(_, it)| it.wants_announcements).map(|(&id, _)| id).collect()
     }
 
     /// Due about once a second. Gives the guests, if they are to be told of the ports.
@@ -104,7 +125,13 @@ impl Host {
         match event {
             Event::MemberJoined { id, name } => {
                 let (name, ip) = (name.clone(), self.choose_ip(name));
-                let known = KnownGuest { name, ip, is_tunnel: false, flows: HashMap::new() };
+                let known = KnownGuest {
+                    name,
+                    ip,
+                    is_tunnel: false,
+                    wants_announcements: false,
+                    flows: HashMap::new(),
+                };
                 self.guests.entry(*id).or_insert(known);
             }
             Event::MemberLeft { id, .. } => {
@@ -139,7 +166,12 @@ impl Host {
         let known = self.guests.get_mut(&guest).ok_or(DropReason::NotConnected)?;
         known.is_tunnel = true;
         let port = usize::from(flow.port);
-        let to = self.games.get_mut(port).ok_or(DropReason::NoSuchPort)?.aim(now);
+        let to = self
+            .games
+            .get_mut(port)
+            .filter(|game| game.protocol.has_udp())
+            .ok_or(DropReason::NoSuchPort)?
+            .aim(now);
         let key = match known.flows.get(&flow).copied() {
             Some(key) if self.flow_sockets[key].to == to => key,
             outdated => {
@@ -149,10 +181,11 @@ impl Host {
         };
         let (flow_socket, game) = (&mut self.flow_sockets[key], &mut self.games[port]);
         flow_socket.used = now;
-        let sent = match game.is_local() {
-            true => flow_socket.socket.send_to(payload, to),
+        let sent = match game.group {
+            Some(group) => lan::repeat(SockRef::from(&flow_socket.socket), payload, group),
+            None if game.is_local() => flow_socket.socket.send_to(payload, to),
             // The first try may only report that the game was not listening for an earlier datagram.
-            false => flow_socket.socket.send(payload).or_else(|error| {
+            None => flow_socket.socket.send(payload).or_else(|error| {
                 if matches!(error.into(), ReadError::Refused) {
                     game.refuses(now, to);
                 }
@@ -168,23 +201,23 @@ impl Host {
     pub fn read(
         &mut self,
         now: Instant,
-        token: Token,
+        key: usize,
         into: &mut [u8],
     ) -> Result<Outbound, ReadError> {
-        let flow_socket = self.flow_sockets.get_mut(token.0).ok_or(ReadError::Empty)?;
+        let flow_socket = self.flow_sockets.get_mut(key).ok_or(ReadError::Empty)?;
         let game = &mut self.games[usize::from(flow_socket.flow.port)];
         let received = flow_socket.socket.recv_from(into).map_err(ReadError::from);
         match received {
             Err(ReadError::Refused) => game.refuses(now, flow_socket.to),
             // The guest's next datagram opens another, on the same port.
             Err(ReadError::Killed) => {
-                self.close(token.0);
+                self.close(key);
                 return Err(ReadError::Empty);
             }
             _ => {}
         }
         let (len, from) = received?;
-        if !game.answers(now, flow_socket.to, from, &self.own) {
+        if !game.answers(now, flow_socket.to, from, self.own.ips()) {
             return Ok((len, Err(DropReason::Stranger)));
         }
         flow_socket.used = now;
@@ -260,7 +293,7 @@ impl Host {
         }
         self.registry.register(
             &mut socket,
-            Token(self.flow_sockets.vacant_key()),
+            Table::Datagrams.token(self.flow_sockets.vacant_key()),
             Interest::READABLE,
         )?;
         Ok((socket, port))
@@ -313,7 +346,8 @@ mod tests {
     fn host() -> (Host, std::net::UdpSocket) {
         let game = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
         let registry = mio::Poll::new().unwrap().registry().try_clone().unwrap();
-        let mut host = Host::new(&[vec![game.local_addr().unwrap()]], registry).unwrap();
+        let mut host =
+            Host::new(&Forwarding::udp(&[game.local_addr().unwrap()]), registry).unwrap();
         for id in 0..4 {
             host.notice(&Event::MemberJoined { id: MemberId(id), name: id.to_string() });
         }

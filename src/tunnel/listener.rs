@@ -1,4 +1,4 @@
-//! A guest's sockets, which hear the game at whichever address it uses, and answer from that one.
+//! A UDP socket that hears the game at whichever address it uses, and answers from that one.
 
 #[cfg(any(target_os = "linux", target_os = "android"))]
 use crate::client::os::pktinfo;
@@ -28,62 +28,36 @@ mod pktinfo {
 }
 
 use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, SocketAddr, SocketAddrV4};
 
 use mio::net::UdpSocket;
 use mio::{Interest, Registry, Token};
+use socket2::SockRef;
 
+use super::lan::{self, OwnAddresses};
 use super::socket::{self, ReadError};
-
-/// How often the system is asked for a free port, until one is free at the other addresses too.
-const MAX_DRAWS: usize = 8;
 
 pub(super) struct Listener {
     /// `None` from when the system has killed it until another is bound.
     socket: Option<UdpSocket>,
-    address: SocketAddr,
-    /// The position of the host's address that it leads to.
-    pub port: u8,
+    pub address: SocketAddr,
+    /// Set if it is there for what is sent to the whole LAN, to this group or to 255.255.255.255.
+    pub discovery: Option<SocketAddrV4>,
 }
 
 impl Listener {
-    /// For each list of addresses, binds the first, and as many of the others as can be had. Also
-    /// gives each first one as it was bound.
-    pub fn bind_all(
-        lists: &[Vec<SocketAddr>],
-    ) -> Result<(Vec<Listener>, Vec<SocketAddr>), (SocketAddr, io::Error)> {
-        let (mut listeners, mut bound) = (Vec::new(), Vec::new());
-        for (list, port) in lists.iter().zip(0..) {
-            let first = Listener::bind_first(list, port).map_err(|error| (list[0], error))?;
-            bound.push(first.address);
-            listeners.push(first);
-        }
-        // These come last, since one of them may be another list's first.
-        for ((list, first), port) in lists.iter().zip(&bound).zip(0..) {
-            let others = socket::aliases(list, first.port()).into_iter().skip(1);
-            listeners.extend(others.flat_map(|address| Listener::bind(address, port)));
-        }
-        Ok((listeners, bound))
-    }
-
-    fn bind_first(list: &[SocketAddr], port: u8) -> io::Result<Listener> {
-        let mut first = Listener::bind(list[0], port)?;
-        for _ in (1..MAX_DRAWS).filter(|_| list[0].port() == 0) {
-            let others = socket::aliases(list, first.address.port());
-            if !others[1..].iter().any(socket::is_taken) {
-                break;
-            }
-            first = Listener::bind(list[0], port)?;
-        }
-        Ok(first)
-    }
-
-    fn bind(address: SocketAddr, port: u8) -> io::Result<Listener> {
+    pub fn bind(address: SocketAddr) -> io::Result<Listener> {
         let socket = UdpSocket::from_std(socket::listen(address)?.into());
         if address.ip().is_unspecified() {
             pktinfo::enable(&socket)?;
         }
-        Ok(Listener { address: socket.local_addr()?, socket: Some(socket), port })
+        Ok(Listener { address: socket.local_addr()?, socket: Some(socket), discovery: None })
+    }
+
+    /// It hears a group only after `join_group`.
+    pub fn for_discovery(address: SocketAddrV4) -> io::Result<Listener> {
+        let socket = Some(UdpSocket::from_std(lan::listen(address)?.into()));
+        Ok(Listener { address: address.into(), socket, discovery: Some(address) })
     }
 
     pub fn register(&mut self, registry: &Registry, token: Token) -> io::Result<()> {
@@ -93,12 +67,29 @@ impl Listener {
 
     /// Listens at the same address again if the socket was killed, and if that can be had now.
     pub fn reopen(&mut self, registry: &Registry, token: Token) {
+        let bind =
+            || self.discovery.map_or_else(|| Listener::bind(self.address), Listener::for_discovery);
         if self.socket.is_none()
-            && let Ok(mut listener) = Listener::bind(self.address, self.port)
+            && let Ok(mut listener) = bind()
             && listener.register(registry, token).is_ok()
         {
             *self = listener;
         }
+    }
+
+    /// Joins its group, if it has one, on each interface on which it has not yet.
+    pub fn join_group(&self, own: &OwnAddresses) {
+        if let Some((socket, address)) = self.socket.as_ref().zip(self.discovery)
+            && address.ip().is_multicast()
+        {
+            lan::join(SockRef::from(socket), *address.ip(), own);
+        }
+    }
+
+    /// As `lan::repeat`, from this socket's port.
+    pub fn repeat(&self, payload: &[u8], to: SocketAddrV4) -> io::Result<usize> {
+        let socket = self.socket.as_ref().ok_or(io::ErrorKind::NotConnected)?;
+        lan::repeat(SockRef::from(socket), payload, to)
     }
 
     /// Gives the length, the sender, and the address that it has sent to if there is a choice.

@@ -1,4 +1,4 @@
-//! Carries a game's own UDP traffic through a star, so that it needs no port forwarding.
+//! Carries a game's own UDP and TCP traffic through a star, so that it needs no port forwarding.
 //!
 //! The host's tunnel passes what guests send to the game's server. A guest's tunnel listens on local
 //! addresses, and the game takes those for the server.
@@ -13,19 +13,25 @@
 //! # Ok::<(), pinhole::Error>(())
 //! ```
 
+mod announcements;
 mod drops;
 mod end;
 mod events;
+mod forwarding;
 mod game;
 mod guest;
 mod host;
+mod lan;
 mod listener;
+mod listeners;
 pub(crate) mod packet;
 mod pump;
 mod session;
 mod shared;
 mod socket;
 mod source;
+mod tcp;
+mod token;
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -34,16 +40,14 @@ use std::time::{Duration, Instant};
 
 use mio::Poll;
 
-use self::end::{End, Side};
-use self::guest::Guest;
-use self::host::Host;
-pub use self::packet::{MAX_DATAGRAM, MAX_PORTS};
+use self::end::{End, cannot_start};
+pub use self::forwarding::{Forwarding, Port};
+pub use self::packet::{MAX_DATAGRAM, MAX_PORTS, Protocol};
 pub use self::session::REJOIN_INTERVAL;
 use self::session::Session;
 use self::shared::Shared;
-pub use self::socket::with_free_ports;
 use crate::client::{Client, LookupCanceller};
-use crate::member::{Error, Event, MemberInfo, Options, RoomInfo, Ticket};
+use crate::member::{Error, Event, Invitation, MemberInfo, Options, RoomInfo, Ticket};
 use crate::wire::{MAX_WIRE_MESSAGE, MemberId};
 
 /// One end of a tunnel, with its own sockets and threads. It forwards whether or not it is polled.
@@ -65,57 +69,41 @@ pub struct Tunnel {
 }
 
 impl Tunnel {
-    /// Becomes the host of a star, whose guests reach these addresses and no others. `options` are
+    /// Becomes the host of a star, whose guests reach these UDP addresses and no others. `options` are
     /// [`Options::create`] for a code, or [`Options::room`].
     ///
     /// Like [`Client::start`], it does not wait for the server.
     pub fn host(server: &str, options: Options, to: &[SocketAddr]) -> Result<Tunnel, Error> {
-        Tunnel::host_any(server, options, &singly(to))
+        Tunnel::host_with(server, options, &Forwarding::udp(to))
     }
 
-    /// Like [`host`](Self::host), for a game that is known by a host name. Each entry of `to` holds
-    /// all the addresses that one port may have, and the tunnel finds the game among them.
-    pub fn host_any(
-        server: &str,
-        options: Options,
-        to: &[Vec<SocketAddr>],
-    ) -> Result<Tunnel, Error> {
-        let poll = prepare(to)?;
-        let host = Host::new(to, poll.registry().try_clone().map_err(cannot_start)?)?;
-        let addresses = host.addresses();
-        Tunnel::start(server, options.host(), poll, Side::Host(host), addresses)
+    /// Like [`host`](Self::host), also for TCP, for host names and for a game that is found on the LAN.
+    pub fn host_with(server: &str, options: Options, to: &Forwarding) -> Result<Tunnel, Error> {
+        to.check(true)?;
+        let poll = Poll::new().map_err(cannot_start)?;
+        Tunnel::start(server, options.host(), End::host(to, poll.registry())?, poll)
     }
 
-    /// Becomes a guest. What arrives at the first address of `listen` goes to the host's first
+    /// Becomes a guest. What arrives by UDP at the first address of `listen` goes to the host's first
     /// address, and so on. Port 0 takes a free one, which [`addresses`](Self::addresses) tells.
     ///
     /// Like [`Client::start`], it does not wait for the server. Until there is a host, what the game
     /// sends is dropped.
     pub fn join(server: &str, options: Options, listen: &[SocketAddr]) -> Result<Tunnel, Error> {
-        Tunnel::join_any(server, options, &singly(listen))
+        Tunnel::join_with(server, options, &Forwarding::udp(listen))
     }
 
-    /// Like [`join`](Self::join), for listening on a host name. Each entry of `listen` holds all the
-    /// addresses of one port. The tunnel listens on the first, and on each other one that it can.
-    pub fn join_any(
-        server: &str,
-        options: Options,
-        listen: &[Vec<SocketAddr>],
-    ) -> Result<Tunnel, Error> {
-        let poll = prepare(listen)?;
-        let (guest, bound) =
-            Guest::listen(listen, poll.registry().try_clone().map_err(cannot_start)?)?;
-        Tunnel::start(server, options.guest(), poll, Side::Guest(guest), bound)
+    /// Like [`join`](Self::join), also for TCP, for host names and for a game that is found on the LAN.
+    /// Without any port it takes a free one for each of the host's, which [`ports`](Self::ports) tells.
+    pub fn join_with(server: &str, options: Options, listen: &Forwarding) -> Result<Tunnel, Error> {
+        listen.check(false)?;
+        let poll = Poll::new().map_err(cannot_start)?;
+        Tunnel::start(server, options.guest(), End::guest(listen, poll.registry())?, poll)
     }
 
-    fn start(
-        server: &str,
-        options: Options,
-        poll: Poll,
-        side: Side,
-        addresses: Vec<SocketAddr>,
-    ) -> Result<Tunnel, Error> {
-        let shared = Arc::new(Shared::new(End::new(side), &poll).map_err(cannot_start)?);
+    fn start(server: &str, options: Options, end: End, poll: Poll) -> Result<Tunnel, Error> {
+        let addresses = end.local_ports().iter().map(|port| port.address).collect();
+        let shared = Arc::new(Shared::new(end, &poll).map_err(cannot_start)?);
         let options = Options { max_message: MAX_WIRE_MESSAGE, ..options };
         let session = Session::start(shared.clone(), server, options)?;
         let (pumped, thread) =
@@ -131,17 +119,27 @@ impl Tunnel {
         &self.addresses
     }
 
+    /// The same with their protocols, and with those that a guest has taken because the host has them.
+    pub fn ports(&self) -> Vec<Port> {
+        self.shared.end.lock().local_ports()
+    }
+
+    /// How many TCP connections are open between this end and that member.
+    pub fn connections(&self, id: MemberId) -> usize {
+        self.shared.end.lock().connections.count_with(id)
+    }
+
     /// How many addresses the host forwards to. A guest knows a round trip after meeting the host,
     /// and its further addresses lead nowhere.
     pub fn host_ports(&self) -> Option<usize> {
-        Some(self.shared.end.lock().ports()?.count.into())
+        Some(self.shared.end.lock().host_ports()?.count.into())
     }
 
     /// The positions of the host's addresses at which nothing listens, as of a second or two ago. A
     /// guest knows once it knows [`host_ports`](Self::host_ports). A port on another machine than the
     /// host's is found closed only by sending to it.
     pub fn closed_ports(&self) -> Option<Vec<usize>> {
-        let closed = self.shared.end.lock().ports()?.closed;
+        let closed = self.shared.end.lock().host_ports()?.closed;
         Some((0..MAX_PORTS).filter(|port| closed >> port & 1 == 1).collect())
     }
 
@@ -187,6 +185,11 @@ impl Tunnel {
         self.shared.with_client(Client::room)?
     }
 
+    /// As [`Client::invitation`]. It names no ports; [`Invitation::with_ports`] adds them.
+    pub fn invitation(&self) -> Option<Invitation> {
+        self.shared.with_client(Client::invitation)?
+    }
+
     /// As [`Client::set_limit`].
     pub fn set_limit(&self, limit: u8) -> Result<(), Error> {
         self.shared.with_client(|client| client.set_limit(limit)).ok_or(Error::NotInRoom)?
@@ -202,7 +205,7 @@ impl Tunnel {
         self.shared.with_client(|client| client.remove(id)).ok_or(Error::NotInRoom)?
     }
 
-    /// How many datagrams and messages have been dropped, for each named reason.
+    /// How many datagrams, connections and messages have been dropped, for each named reason.
     pub fn drops(&self) -> Vec<(&'static str, u64)> {
         let client = self.shared.client.read();
         let mut drops = self.shared.end.lock().drops.clone();
@@ -223,28 +226,6 @@ impl Tunnel {
         while self.wait(timeout.saturating_sub(began.elapsed())).is_some() {}
         self.shared.with_client(Client::cut_off);
     }
-}
-
-fn singly(addresses: &[SocketAddr]) -> Vec<Vec<SocketAddr>> {
-    addresses.iter().map(|&address| vec![address]).collect()
-}
-
-fn prepare(addresses: &[Vec<SocketAddr>]) -> Result<Poll, Error> {
-    match addresses.len() {
-        1..=MAX_PORTS if addresses.iter().any(Vec::is_empty) => Err(Error::Address(
-            "a port of the tunnel has no address; give each at least one".into(),
-        )),
-        1..=MAX_PORTS => Poll::new().map_err(cannot_start),
-        count => Err(Error::Address(format!(
-            "a tunnel cannot carry {count} ports; give it from 1 to {MAX_PORTS} addresses"
-        ))),
-    }
-}
-
-fn cannot_start(error: std::io::Error) -> Error {
-    Error::Socket(format!(
-        "cannot start the tunnel ({error}); raise the limits on open files and threads"
-    ))
 }
 
 impl Drop for Tunnel {

@@ -47,7 +47,7 @@ fn serve(shared: &Shared, mut poll: Poll, mut session: Session) -> io::Result<Op
         let mut busy = false;
         readable.retain(|&token| {
             (0..READS_PER_TURN).all(|_| {
-                let read = shared.with_end(|end, member, now| end.forward(member, now, token));
+                let read = shared.with_end(|end, member, now| end.serve_socket(member, now, token));
                 busy |= read.is_ok();
                 !matches!(read, Err(ReadError::Empty))
             })

@@ -118,17 +118,15 @@ impl Session {
 
 #[cfg(test)]
 mod tests {
-    use super::super::end::{End, Side};
-    use super::super::guest::Guest;
+    use super::super::Forwarding;
+    use super::super::end::End;
     use super::*;
 
     #[test]
     fn a_named_tunnel_outlives_the_faults_of_a_cluster_and_no_removal() {
         let (poll, silent) = (mio::Poll::new().unwrap(), std::net::UdpSocket::bind("127.0.0.1:0"));
         let server = silent.as_ref().unwrap().local_addr().unwrap();
-        let end = End::new(Side::Guest(
-            Guest::listen(&[], poll.registry().try_clone().unwrap()).unwrap().0,
-        ));
+        let end = End::guest(&Forwarding::new(), poll.registry()).unwrap();
         let shared = Arc::new(Shared::new(end, &poll).unwrap());
         let options = Options::room("r").bind((server.ip(), 0).into());
         let mut session = Session::start(shared, &server.to_string(), options).unwrap();

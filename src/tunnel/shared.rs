@@ -54,16 +54,8 @@ impl Shared {
         }
     }
 
-    /// Forwards a client's messages, and passes its other events to the tunnel's thread.
-    pub fn tap(&self, news: Sender<Event>) -> Tap {
-        let (end, waker) = (self.end.clone(), self.waker.clone());
-        Box::new(move |member, now, event| {
-            end.lock().handle(member, now, &event);
-            if !matches!(event, Event::Message { .. }) && news.send(event).is_ok() {
-                // At worst the thread wakes at its next tick.
-                let _ = waker.wake();
-            }
-        })
+    pub fn tap(&self, news: Sender<Event>) -> Box<dyn Tap> {
+        Box::new(Forwarder { end: self.end.clone(), news, waker: self.waker.clone() })
     }
 
     pub fn leave(&self) {
@@ -83,5 +75,26 @@ impl Shared {
         self.end.lock().drops.extend(drops);
         // Dropping the client may wait, which others must not.
         drop(slot);
+    }
+}
+
+/// Forwards a client's messages and streams, and passes its other events to the tunnel's thread.
+struct Forwarder {
+    end: Arc<Mutex<End>>,
+    news: Sender<Event>,
+    waker: Arc<Waker>,
+}
+
+impl Tap for Forwarder {
+    fn handle(&mut self, member: &mut Member, now: Instant, event: Event) {
+        self.end.lock().handle(member, now, &event);
+        if !matches!(event, Event::Message { .. }) && self.news.send(event).is_ok() {
+            // At worst the thread wakes at its next tick.
+            let _ = self.waker.wake();
+        }
+    }
+
+    fn serve_streams(&mut self, member: &mut Member, now: Instant) {
+        self.end.lock().serve_streams(member, now);
     }
 }

@@ -4,10 +4,10 @@ use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
-use socket2::Socket;
+use socket2::{Domain, Socket, Type};
 
 use super::drops::DropReason;
-use super::packet::Flow;
+use super::packet::{Flow, Protocol};
 pub(super) use crate::client::os::udp::{open, open_with_icmp};
 use crate::wire::MemberId;
 
@@ -48,21 +48,49 @@ impl From<io::Error> for ReadError {
 pub(super) fn listen(address: SocketAddr) -> io::Result<Socket> {
     // Windows would let this socket take one address away from a game that listens on all of them.
     if cfg!(windows) && address.port() != 0 {
-        let every: IpAddr = if address.is_ipv4() {
-            Ipv4Addr::UNSPECIFIED.into()
-        } else {
-            Ipv6Addr::UNSPECIFIED.into()
-        };
-        std::net::UdpSocket::bind((every, address.port()))?;
+        std::net::UdpSocket::bind(on_every_address(address))?;
     }
     let socket = open(address)?;
     socket.bind(&address.into())?;
     Ok(socket)
 }
 
+/// The same for TCP. The socket does not listen yet.
+pub(super) fn bind_tcp(address: SocketAddr) -> io::Result<Socket> {
+    let bind = |address| {
+        let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+        // On Unix this passes over the connections of an earlier run. On Windows it would share the port.
+        socket.set_reuse_address(cfg!(unix))?;
+        if address.is_ipv6() {
+            socket.set_only_v6(false)?;
+        }
+        socket.set_nonblocking(true)?;
+        socket.bind(&address.into()).map(|()| socket)
+    };
+    // Here only Linux protects a game that listens on all addresses.
+    if !cfg!(any(target_os = "linux", target_os = "android")) && address.port() != 0 {
+        bind(on_every_address(address))?;
+    }
+    bind(address)
+}
+
+fn on_every_address(address: SocketAddr) -> SocketAddr {
+    match address {
+        SocketAddr::V4(_) => (Ipv4Addr::UNSPECIFIED, address.port()).into(),
+        SocketAddr::V6(_) => (Ipv6Addr::UNSPECIFIED, address.port()).into(),
+    }
+}
+
 /// Whether a program receives at this address of this machine.
-pub(super) fn is_taken(address: &SocketAddr) -> bool {
+pub(super) fn is_udp_taken(address: &SocketAddr) -> bool {
     listen(*address).is_err_and(|error| error.kind() == ErrorKind::AddrInUse)
+}
+
+/// The same for whichever of the two protocols this has.
+pub(super) fn is_taken(protocol: Protocol, address: &SocketAddr) -> bool {
+    protocol.has_udp() && is_udp_taken(address)
+        || protocol.has_tcp()
+            && bind_tcp(*address).is_err_and(|it| it.kind() == ErrorKind::AddrInUse)
 }
 
 /// These addresses at this port, and after them the other one that a game may mean by "localhost".
@@ -82,24 +110,4 @@ pub(super) fn aliases(addresses: &[SocketAddr], port: u16) -> Vec<SocketAddr> {
         }
     }
     all
-}
-
-/// Prepares addresses for [`Tunnel::join_any`](super::Tunnel::join_any), by putting port 0, which
-/// takes any free port, in place of each port that a guest cannot have on this machine.
-///
-/// A port cannot be had if it cannot be bound, or if another program has it at the other address
-/// that "localhost" may mean. That is usual when the guest runs on the host's own machine.
-pub fn with_free_ports(mut lists: Vec<Vec<SocketAddr>>) -> Vec<Vec<SocketAddr>> {
-    // They are held to the end, since a port may be named twice.
-    let mut held = Vec::new();
-    for list in lists.iter_mut().filter(|list| !list.is_empty()) {
-        // A host on this machine would take this guest for its game, if that is at an alias.
-        let aliases = aliases(list, list[0].port());
-        let is_shared = aliases.iter().any(is_taken);
-        match listen(list[0]) {
-            Ok(socket) if !is_shared => held.push(socket),
-            _ => list[0].set_port(0),
-        }
-    }
-    lists
 }

@@ -23,5 +23,7 @@ mod segmentation;
 mod systems;
 mod topologies;
 mod tunnel;
+mod tunnel_games;
+mod tunnel_lan;
 mod websocket_threads;
 mod xdp;

@@ -67,7 +67,7 @@ fn play(enet: &Path, nat: Nat, via: Via) {
     }
 }
 
-fn tunnel(host: &Host, arguments: &[&str]) -> Player {
+pub fn tunnel(host: &Host, arguments: &[&str]) -> Player {
     let mut command = host.command(pinhole_path());
     command.arg("tunnel").args(arguments).args(["--name", host.name(), "--json"]);
     Player::start(host, &mut command)
@@ -173,12 +173,12 @@ fn build_enet(folder: &Path) -> PathBuf {
     enet
 }
 
-fn first(player: &mut Player, kind: &str) -> Value {
+pub fn first(player: &mut Player, kind: &str) -> Value {
     wait_until(kind, || player.events(kind).next().cloned().ok_or_else(String::new))
 }
 
 /// Gives what it printed.
-fn succeed(command: &mut Command) -> String {
+pub fn succeed(command: &mut Command) -> String {
     let output = command.output().unwrap();
     assert!(output.status.success(), "{command:?}: {output:?}");
     String::from_utf8(output.stdout).unwrap()

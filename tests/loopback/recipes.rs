@@ -67,20 +67,21 @@ fn every_flag_of_a_synopsis_exists() {
 
 #[test]
 fn the_tunnels_first_example_prints_what_it_shows() {
-    let (server, game) = (start_server(|_| ()), UdpSocket::bind("127.0.0.1:0").unwrap());
+    let (server, game) =
+        (start_server(|_| ()), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     let example = block(TUNNEL, "console")
         .replace("game.example.org", &address(&server))
-        .replace("27960", &game.local_addr().unwrap().port().to_string());
+        .replace("25565", &game.local_addr().unwrap().port().to_string());
     let (typed, shown) = example.strip_prefix("$ ").unwrap().split_once('\n').unwrap();
     let host = run(typed);
     let joined = host.printed("joined");
     let shown = shown.replace("K7Q-M2X-PD9", joined.rsplit(' ').next().unwrap());
     let [first, second, "", command] = Vec::from_iter(shown.lines())[..] else { panic!("{shown}") };
-    assert_eq!(
-        [&joined, &host.printed("forwarding"), &host.printed("pinhole")],
-        [first, second, command]
-    );
-    run(command).printed("point the game at");
+    assert_eq!([&joined, &host.printed("forwarding")], [first, second]);
+    let (printed, (before_key, after_key)) =
+        (host.printed("pinhole"), command.split_once('…').unwrap());
+    assert!(printed.starts_with(before_key) && printed.ends_with(after_key), "{printed}");
+    run(&printed).printed("point the game at tcp:127.0.0.1:");
 }
 
 #[test]

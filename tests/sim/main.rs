@@ -38,6 +38,7 @@ mod rollback;
 mod secrets;
 mod silence;
 mod stars;
+mod streams;
 mod throttling;
 mod timeouts;
 mod tokens;

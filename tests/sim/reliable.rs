@@ -9,7 +9,7 @@ use crate::world::*;
 const MIB: usize = MAX_RELIABLE_MESSAGE;
 
 /// Two players with this round trip between them.
-fn pair(seed: u64, via: Via, rtt_ms: u64) -> World {
+pub fn pair(seed: u64, via: Via, rtt_ms: u64) -> World {
     let mut world = World::new(seed);
     world.path_impairment = Impairment::delay_only(rtt_ms / 2);
     // A direct path stays in use only while the relay is no better.

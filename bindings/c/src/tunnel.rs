@@ -1,9 +1,9 @@
-//! Tunnels, which carry a game's own UDP traffic in place of messages.
+//! Tunnels, which carry a game's own UDP and TCP traffic in place of messages.
 
 use std::ffi::c_char;
 use std::net::{Ipv4Addr, SocketAddr};
 
-use pinhole::tunnel::Tunnel;
+use pinhole::tunnel::{Forwarding, Protocol, Tunnel};
 use pinhole::{Error, MemberId, Options};
 
 use crate::PINHOLE_NAME_SIZE;
@@ -47,12 +47,15 @@ fn game_address(text: &str) -> Result<SocketAddr, Error> {
 }
 
 fn plan(
-    begin: fn(&str, Options, &[SocketAddr]) -> Result<Tunnel, Error>,
+    begin: fn(&str, Options, &Forwarding) -> Result<Tunnel, Error>,
     request: Request,
     addresses: Vec<&str>,
 ) -> Result<impl FnOnce() -> Result<Running, Error> + use<>, Failure> {
-    let addresses = addresses.into_iter().map(game_address).collect::<Result<Vec<_>, _>>()?;
-    Ok(move || begin(&request.server, request.options(), &addresses).map(Running::Tunnel))
+    let mut ports = Forwarding::new();
+    for (protocol, address) in addresses.into_iter().map(|text| Protocol::split(text.trim())) {
+        ports = ports.port(protocol, [game_address(address)?]);
+    }
+    Ok(move || begin(&request.server, request.options(), &ports).map(Running::Tunnel))
 }
 
 /// Starts a tunnel as the host of a star, whose guests reach the addresses in `to` and no others.
@@ -74,7 +77,7 @@ pub unsafe extern "C" fn pinhole_tunnel_host(
     // SAFETY: the header's contract covers every pointer.
     unsafe {
         hand_out(Kind::Tunnel, client, error, || {
-            plan(Tunnel::host, Request::read(server, options)?, texts(to, to_count, "to")?)
+            plan(Tunnel::host_with, Request::read(server, options)?, texts(to, to_count, "to")?)
         })
     }
 }
@@ -95,7 +98,7 @@ pub unsafe extern "C" fn pinhole_tunnel_join(
     unsafe {
         hand_out(Kind::Tunnel, client, error, || {
             let request = Request::read(server, options)?;
-            plan(Tunnel::join, request, texts(listen, listen_count, "listen")?)
+            plan(Tunnel::join_with, request, texts(listen, listen_count, "listen")?)
         })
     }
 }
@@ -113,8 +116,14 @@ pub unsafe extern "C" fn pinhole_tunnel_get_addresses(
     // SAFETY: the header's contract covers every pointer.
     unsafe {
         with_client(client, error, |client| {
-            let all = client.session.tunnel()?.map(Tunnel::addresses).unwrap_or_default();
-            put_all(all.iter().map(describe), addresses, capacity, count, "addresses")
+            let all = client.session.tunnel()?.map(Tunnel::ports).unwrap_or_default();
+            put_all(
+                all.iter().map(|port| describe(&port.address)),
+                addresses,
+                capacity,
+                count,
+                "addresses",
+            )
         })
     }
 }

@@ -23,7 +23,7 @@ impl Address {
             }
             (_, Ok(port)) if !host.contains([':', '/']) => Ok(Address::Named(host.into(), port)),
             _ => Err(
-                "write it as PORT, HOST:PORT or [IPV6]:PORT; SERVER and ROOM go before this flag"
+                "write it as PORT, HOST:PORT or [IPV6]:PORT, after tcp: or both: if need be; SERVER and ROOM go before this flag"
                     .into(),
             ),
         }

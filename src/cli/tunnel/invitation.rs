@@ -1,51 +1,82 @@
-//! The command that a host hands to its guests.
+//! What a host hands to its guests.
 
-use std::net::SocketAddr;
+use pinhole::tunnel::Port;
+use pinhole::{Error, Invitation};
 
+use super::ports::Ports;
 use super::reach::{self, Reach};
 use crate::cli::membership::Membership;
 
 /// A guest who leaves it in the command gets a random name.
 pub const NAME_PLACEHOLDER: &str = "YOUR_NAME";
 
-pub struct Invitation {
-    server: String,
-    websocket: Option<String>,
-    /// Those that end the command.
-    options: Vec<String>,
+const JOIN: [&str; 3] = ["pinhole", "tunnel", "join"];
+
+/// What is known before the room is.
+pub struct Hosting {
+    ports: Ports,
+    /// The flags that end a command with an invitation, and one without.
+    beside_invitation: Vec<String>,
+    without_invitation: Vec<String>,
 }
 
-impl Invitation {
-    pub fn new(membership: &Membership) -> Invitation {
-        let mut options = membership.for_others();
+pub struct ForGuests {
+    pub invitation: Invitation,
+    pub command: String,
+    /// The same with a flag for each thing, for a launcher that changes some of them.
+    pub long_command: String,
+    pub reach: Reach,
+}
+
+impl Hosting {
+    pub fn new(membership: &Membership, ports: &Ports) -> Hosting {
         // A token has the name in it, and allows no other.
-        if !membership.has_token() {
-            options.extend(["--name".into(), NAME_PLACEHOLDER.into()]);
+        let name = ["--name", NAME_PLACEHOLDER].map(String::from);
+        let name = if membership.has_token() { &[] } else { &name[..] };
+        Hosting {
+            ports: ports.clone(),
+            beside_invitation: [
+                &membership
+                    .for_others()
+                    .chunks(2)
+                    .filter(|it| !["--game", "--server-key"].contains(&&*it[0]))
+                    .flatten()
+                    .cloned()
+                    .collect::<Vec<_>>(),
+                name,
+            ]
+            .concat(),
+            without_invitation: [&membership.for_others(), name].concat(),
         }
-        let network = &membership.network;
-        let websocket = network.websocket.as_deref().map(|url| url.trim().into());
-        Invitation { server: network.server.trim().into(), websocket, options }
     }
 
-    /// Also says from where it works. Guests listen on the game's own ports, since many games assume them.
-    pub fn command(&self, room: &str, code: Option<&str>, to: &[SocketAddr]) -> (String, Reach) {
-        let (server, reach) = reach::for_guests(&self.server);
-        let mut options = vec!["--listen".to_owned()];
-        options.extend(to.iter().map(|to| format!("127.0.0.1:{}", to.port())));
-        options.push("--or-any-port".into());
-        if let Some((url, url_reach)) = self.websocket.as_deref().map(reach::for_guests)
+    /// `own` names the server as the host reaches it.
+    pub fn for_guests(&self, own: &Invitation, to: &[Port]) -> Result<ForGuests, Error> {
+        let (server, reach) = reach::for_guests(own.server());
+        let mut invitation = Invitation::new(&server, own.room())?;
+        invitation = own.key().into_iter().fold(invitation, Invitation::with_key);
+        invitation = own.game().into_iter().try_fold(invitation, Invitation::with_game)?;
+        let mut flags = self.ports.flags(to);
+        if let Some((url, url_reach)) = own.websocket().map(reach::for_guests)
             && (url_reach != Reach::ThisMachine || reach == Reach::ThisMachine)
         {
-            options.extend(["--websocket".into(), url]);
+            invitation = invitation.with_websocket(&url)?;
+            flags.extend(["--websocket".into(), url]);
         }
-        let options = options.iter().chain(&self.options).map(String::as_str);
-        let mut words = vec!["pinhole", "tunnel", "join", &server];
-        match code {
-            Some(code) => words.extend(["--code", code].into_iter().chain(options)),
-            None if room.starts_with('-') => words.extend(options.chain(["--", room])),
-            None => words.extend([room].into_iter().chain(options)),
+        let invitation = self.ports.add_to(invitation, to)?;
+
+        let flags = flags.iter().chain(&self.without_invitation).map(String::as_str);
+        let mut words = vec![&*server];
+        match (own.code(), own.room()) {
+            (Some(code), _) => words.extend(["--code", code].into_iter().chain(flags)),
+            (None, room) if room.starts_with('-') => words.extend(flags.chain(["--", room])),
+            (None, room) => words.extend([room].into_iter().chain(flags)),
         }
-        (Vec::from_iter(words.into_iter().map(quote)).join(" "), reach)
+        let long_command = Vec::from_iter(JOIN.into_iter().chain(words).map(quote)).join(" ");
+        // None of these needs quotes.
+        let command =
+            [&JOIN.map(String::from)[..], &[invitation.to_string()], &self.beside_invitation];
+        Ok(ForGuests { invitation, command: command.concat().join(" "), long_command, reach })
     }
 }
 

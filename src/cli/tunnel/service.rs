@@ -8,6 +8,7 @@ use pinhole::tunnel::{REJOIN_INTERVAL, Tunnel};
 use pinhole::{Error, Event, Options};
 
 use super::address::Address;
+use super::commands::Commands;
 use super::report::Report;
 use crate::cli::interrupt::{self, Interrupt};
 use crate::cli::kept_ticket::KeptTicket;
@@ -22,6 +23,8 @@ pub struct Service {
     pub binds: Vec<Address>,
     pub kept: KeptTicket,
     pub report: Report,
+    /// A host takes them.
+    pub commands: Option<Commands>,
 }
 
 impl Service {
@@ -70,7 +73,8 @@ impl Service {
                 self.report.event(tunnel, &event);
             }
             if has_joined {
-                self.report.warn(tunnel);
+                self.report.update(tunnel);
+                self.commands.iter().for_each(|commands| commands.carry_out(tunnel, &self.report));
             }
             if interrupt.has_come() {
                 tunnel.leave();

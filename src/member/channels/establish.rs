@@ -17,6 +17,7 @@ use quinn_proto::{
     ValidationTokenConfig, VarInt,
 };
 
+use super::limits::{STREAM_CREDIT, STREAM_WINDOW};
 use super::null_crypto::{NoKey, NullHandshake};
 
 /// The library wants an address. Nothing is sent to it.
@@ -25,6 +26,9 @@ const NOWHERE: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 1);
 /// Flow control, for each stream and for all. It is above what a sender may have under way, also
 /// while credit is late, so that no channel waits for another.
 const RECEIVE_WINDOW: u32 = 4 << 20;
+
+/// Every byte stream can fill its own window at once, so that one which stalls holds up no other.
+const ALL_STREAMS_WINDOW: u32 = STREAM_CREDIT * STREAM_WINDOW;
 
 const CHANNELS: u32 = 256;
 
@@ -41,6 +45,7 @@ impl QuicEnd {
         now: Instant,
         side: Side,
         mut config: TransportConfig,
+        has_streams: bool,
         seed: [u8; 32],
     ) -> QuicEnd {
         config
@@ -53,6 +58,12 @@ impl QuicEnd {
             .mtu_discovery_config(None)
             // The roster says when a member is gone.
             .max_idle_timeout(None);
+        if has_streams {
+            config
+                .max_concurrent_bidi_streams(STREAM_CREDIT.into())
+                .stream_receive_window(STREAM_WINDOW.into())
+                .send_window(ALL_STREAMS_WINDOW.into());
+        }
         let config = Arc::new(config);
         let mut client = QuicEnd::connect(now, config.clone(), seed);
         // A stand-in server never finishes, so that the client hears nothing at the last level
@@ -69,6 +80,9 @@ impl QuicEnd {
         };
         // It has measured a round trip of nothing.
         end.connection.path_changed(now);
+        if has_streams {
+            end.connection.set_receive_window(ALL_STREAMS_WINDOW.into());
+        }
         end
     }
 
@@ -148,7 +162,11 @@ fn null_handshake(side: Side, finishes: bool) -> Arc<NullHandshake> {
         put(0x00, &FIRST_CONNECTION_ID); // original_destination_connection_id
     }
     put(0x04, &number(RECEIVE_WINDOW)); // initial_max_data
+    // Byte streams are opened only to a member who is known to have them.
+    put(0x05, &number(STREAM_WINDOW)); // initial_max_stream_data_bidi_local
+    put(0x06, &number(STREAM_WINDOW)); // initial_max_stream_data_bidi_remote
     put(0x07, &number(RECEIVE_WINDOW)); // initial_max_stream_data_uni
+    put(0x08, &number(STREAM_CREDIT)); // initial_max_streams_bidi
     put(0x09, &number(CHANNELS)); // initial_max_streams_uni
     put(0x0f, &[]); // initial_source_connection_id
     let theirs = TransportParameters::read(side, &mut &bytes[..]).expect("they are valid");

@@ -1,6 +1,6 @@
 //! Reliable messages from one member, cut out of its streams.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use bytes::Buf;
 use quinn_proto::{Connection, Dir, Event, ReadError, StreamEvent, StreamId};
@@ -36,6 +36,8 @@ pub struct Incoming {
     unfinished: usize,
     /// The weight of all that have been delivered, wrapping.
     pub receipt: u32,
+    /// The byte streams on which something has happened. They are read elsewhere.
+    pub ready_streams: BTreeSet<StreamId>,
 }
 
 impl Incoming {
@@ -54,6 +56,11 @@ impl Incoming {
     ) -> Result<(), Dropped> {
         while let Some(event) = connection.poll() {
             match event {
+                Event::Stream(
+                    StreamEvent::Readable { id }
+                    | StreamEvent::Writable { id }
+                    | StreamEvent::Stopped { id, .. },
+                ) if id.dir() == Dir::Bi => _ = self.ready_streams.insert(id),
                 Event::Stream(StreamEvent::Readable { id }) if !self.readable.contains(&id) => {
                     self.readable.push_back(id)
                 }

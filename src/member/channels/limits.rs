@@ -13,3 +13,13 @@ pub const LENGTH_LEN: usize = 3;
 pub const fn weight(len: usize) -> usize {
     len + 64
 }
+
+/// How far a sender may be ahead of a byte stream's reader. At a round trip of 50 ms that allows
+/// 160 Mbit/s.
+pub const STREAM_WINDOW: u32 = 1 << 20;
+
+/// The byte streams that a member can count on having open to another at once.
+pub const MAX_STREAMS: usize = 64;
+
+/// What QUIC is told. It returns the credit for closed streams only once an eighth of this has gathered.
+pub const STREAM_CREDIT: u32 = 80;

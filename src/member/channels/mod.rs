@@ -5,6 +5,7 @@
 //!   and take them off, within the `limits`.
 //! - `quic` drives the connection, which `establish` makes without a handshake on the wire.
 //!   `null_crypto` stands in for TLS, and `congestion` is the congestion controller.
+//! - `streams` are the byte streams of a tunnel, on the same connection.
 //! - `relay_pacer` keeps all pairs together within the relay's rate limit.
 
 mod congestion;
@@ -16,18 +17,21 @@ mod outgoing;
 mod pair;
 mod quic;
 mod relay_pacer;
+mod streams;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
+pub use self::limits::MAX_STREAMS;
 pub(super) use self::limits::WINDOW;
 use self::limits::{MAX_UNTAKEN, weight};
 pub(super) use self::outgoing::ReliableMessage;
 use self::pair::Pair;
 pub(super) use self::pair::PairInfo;
 use self::relay_pacer::RelayPacer;
+pub use self::streams::{Stream, StreamEnded, StreamEvent, StreamId};
 use crate::member::event::Via;
 use crate::member::output::Output;
 use crate::wire::drops::Dropped;
@@ -53,6 +57,10 @@ pub(super) struct Channels {
     ended: VecDeque<(Party, u16)>,
     /// For the packet numbers that QUIC skips, to catch a member who acknowledges blindly.
     seed: [u8; 32],
+    /// Whether others may open byte streams to this member.
+    pub has_streams: bool,
+    /// The driver says when to answer the segments that have come, so that one packet acknowledges many.
+    pub is_batching: bool,
 }
 
 impl Channels {
@@ -67,6 +75,8 @@ impl Channels {
             turn: 0,
             ended: VecDeque::new(),
             seed,
+            has_streams: false,
+            is_batching: false,
         }
     }
 
@@ -74,7 +84,7 @@ impl Channels {
     fn open(&mut self, now: Instant, pair_info: PairInfo, epoch: u16) -> &mut Pair {
         let seed =
             || std::array::from_fn(|index| self.seed[index] ^ pair_info.theirs.path_key[index]);
-        let make = || Box::new(Pair::new(now, pair_info, epoch, seed()));
+        let make = || Box::new(Pair::new(now, pair_info, epoch, self.has_streams, seed()));
         let pair = self.pairs.entry(pair_info.theirs.id).or_insert_with(make);
         enqueue(&mut self.send_queue, pair);
         pair

@@ -36,8 +36,9 @@ pub struct Pair {
     pub outgoing: Outgoing,
     /// Whether it is in the queue to send.
     pub is_queued: bool,
-    incoming: Incoming,
-    quic: Quic,
+    pub incoming: Incoming,
+    pub quic: Quic,
+    has_streams: bool,
     seed: [u8; 32],
     /// How the latest packet came.
     came: Via,
@@ -49,9 +50,15 @@ pub struct Pair {
 }
 
 impl Pair {
-    pub fn new(now: Instant, pair_info: PairInfo, epoch: u16, seed: [u8; 32]) -> Pair {
+    pub fn new(
+        now: Instant,
+        pair_info: PairInfo,
+        epoch: u16,
+        has_streams: bool,
+        seed: [u8; 32],
+    ) -> Pair {
         let side = if pair_info.own.id < pair_info.theirs.id { Side::Client } else { Side::Server };
-        let mut quic = Quic::new(now, side, pair_info.rtt, seed);
+        let mut quic = Quic::new(now, side, pair_info.rtt, has_streams, seed);
         if epoch != 0 {
             // The other may still be in the epoch before, and learns of this one from any packet.
             quic.connection().ping();
@@ -63,6 +70,7 @@ impl Pair {
             is_queued: false,
             incoming: Incoming::default(),
             quic,
+            has_streams,
             seed,
             came: Via::Direct,
             delivered_at: None,
@@ -74,7 +82,7 @@ impl Pair {
     fn reset(&mut self, now: Instant, epoch: u16, out: &mut Output) {
         let (with, unacknowledged) = (self.pair_info.theirs.id, self.outgoing.unacknowledged);
         out.emit(Event::ChannelsReset { with, unacknowledged });
-        let fresh = Pair::new(now, self.pair_info, epoch, self.seed);
+        let fresh = Pair::new(now, self.pair_info, epoch, self.has_streams, self.seed);
         *self = Pair { is_queued: self.is_queued, hold_down_until: now + RESET_HOLD_DOWN, ..fresh };
     }
 

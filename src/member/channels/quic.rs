@@ -50,12 +50,12 @@ pub struct Quic {
 const FIRST_BYTE: u8 = 0x43;
 
 impl Quic {
-    pub fn new(now: Instant, side: Side, rtt: Duration, seed: [u8; 32]) -> Quic {
+    pub fn new(now: Instant, side: Side, rtt: Duration, has_streams: bool, seed: [u8; 32]) -> Quic {
         let (signals, mut config) = (Arc::<Mutex<Signals>>::default(), TransportConfig::default());
         config
             .initial_rtt(rtt.clamp(MIN_FIRST_RTT, OUTAGE_PING_INTERVAL))
             .congestion_controller_factory(Arc::new(Factory(signals.clone())));
-        let end = QuicEnd::establish(now, side, config, seed);
+        let end = QuicEnd::establish(now, side, config, has_streams, seed);
         *signals.lock() = Signals::default();
         Quic { end, signals, waiting: None, heard_in_outage: 0, recovered_at: now, deadline: None }
     }

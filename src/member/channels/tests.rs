@@ -41,7 +41,7 @@ impl Fixture {
             pair_info: PairInfo { own: party(1), theirs: party(2), rtt: RTT, relayed_rtt: RTT },
             victim: Channels::new(now, [0; 32]),
             out: Output::default(),
-            hostile: Quic::new(now, Side::Server, RTT, [1; 32]),
+            hostile: Quic::new(now, Side::Server, RTT, false, [1; 32]),
             longest_body: 0,
         }
     }

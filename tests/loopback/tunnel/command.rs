@@ -1,6 +1,7 @@
 //! `pinhole tunnel`.
 
 use std::io::Write;
+use std::net::TcpListener;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::Command;
@@ -8,6 +9,7 @@ use std::process::Command;
 use pinhole::server::Server;
 use serde_json::{Value, json};
 
+use super::tcp::{accept, dial, pass};
 use super::*;
 
 const LOCAL: [&str; 3] = ["--json", "--bind", "127.0.0.1:0"];
@@ -202,5 +204,104 @@ fn both_ends_go_direct_without_port_mapping_and_birthday_probing() {
     let guest = tunnel("join", &server, &[&switches[..], &["--listen", "0"]].concat());
     for end in [&host, &guest] {
         end.printed(r#""via":"direct""#);
+    }
+}
+
+#[test]
+fn a_guest_with_only_the_code_takes_free_ports_and_one_with_the_invitation_the_games_own() {
+    // No other test binds this address. Its ports are below those that the system draws.
+    let (server, game) = (start_server(|_| ()), TcpListener::bind("127.0.0.32:29871").unwrap());
+    let udp_games = [29872, 29873].map(|port| socket_at(&format!("127.0.0.32:{port}")));
+    let words =
+        ["--bind", "127.0.0.1:0", "--to", "tcp:127.0.0.32:29871", "udp:127.0.0.32:29872-29873"];
+    let host = Pinhole::start(&[&["tunnel", "host", &address(&server)][..], &words].concat());
+    host.printed("forwarding to tcp:127.0.0.32:29871, 127.0.0.32:29872-29873; guests run:");
+    let command = host.printed("pinhole tunnel join");
+    let invitation: pinhole::Invitation =
+        command.split_whitespace().nth(3).unwrap().parse().unwrap();
+    assert_eq!(invitation.ports(), ["tcp:29871", "udp:29872-29873"]);
+    assert!(invitation.key().is_some());
+
+    let by_code = tunnel("join", &server, &["--code", invitation.code().unwrap()]);
+    for (guest, takes_own) in [(by_code, false), (paste(&command), true)] {
+        let mut listening = event(&guest, "listening");
+        assert_eq!(listening["protocols"], json!(["tcp", "udp", "udp"]));
+        let entries: Vec<SocketAddr> =
+            serde_json::from_value(listening["addresses"].take()).unwrap();
+        for (entry, own) in entries.iter().zip(29871..) {
+            assert!(entry.ip().is_loopback() && (entry.port() == own) == takes_own, "{entry}");
+        }
+        assert!(
+            takes_own || listening["host_ports"] == json!([29871, 29872, 29873]),
+            "{listening}"
+        );
+        pass(&dial(entries[0]), &accept(&game), b"hello");
+        await_passage(&socket(), entries[2], &udp_games[1]);
+    }
+}
+
+#[test]
+fn the_host_sees_its_guests_removes_one_and_locks_the_room() {
+    let (server, game) = (start_server(|_| ()), TcpListener::bind("127.0.0.1:0").unwrap());
+    let mut host =
+        tunnel("host", &server, &["--to", &format!("tcp:{}", game.local_addr().unwrap())]);
+    let code = event(&host, "joined")["code"].as_str().unwrap().to_owned();
+    let guest = |name| tunnel("join", &server, &["--code", &code, "--name", name]);
+    let ada = guest("Ada L");
+    let connection = (dial(entries(&ada)[0]), accept(&game));
+    wait_until("her traffic shows", || {
+        pass(&connection.0, &connection.1, &[0; 1000]);
+        host.type_in(b"/who\r\n");
+        let seen = event(&host, "who")["guests"][0].take();
+        assert_eq!((&seen["name"], &seen["connections"]), (&json!("Ada L"), &json!(1)));
+        seen["via"] == "direct" && seen["received_bytes_per_second"].as_u64() > Some(1000)
+    });
+
+    host.type_in(&[&[b'x'; 5000][..], b"/lock\n/kick Bo\n/lock\n/kick Ada L\n"].concat());
+    host.logged("you can type /who");
+    host.logged(r#"no guest is called "Bo""#);
+    host.printed(r#""locked":true"#);
+    assert!(ada.failure().contains("removed"));
+    assert!(guest("Bo").failure().contains("locked"));
+    host.type_in(b"/unlock\n");
+    host.printed(r#""locked":false"#);
+    event(&guest("Bo"), "joined");
+}
+
+#[test]
+#[ignore = "needs the program script; run tools/test"]
+fn a_host_in_the_background_of_a_terminal_is_not_stopped_for_reading_it() {
+    let (server, game) = (start_server(|_| ()), socket());
+    let (pinhole, to) = (env!("CARGO_BIN_EXE_pinhole"), at(&game));
+    let host = format!("'{pinhole}' tunnel host {} r --to {to} --bind 127.0.0.1", address(&server));
+    let line = format!("exec bash -mc \"{host} & read; fg\"");
+    let mut script = Command::new("script");
+    script.args(["--quiet", "--command", &line, "/dev/null"]).env_clear();
+    let mut terminal = Pinhole::spawn(&mut script, std::process::Stdio::null());
+    let guest = tunnel("join", &server, &["r", "--name", "Ada"]);
+    await_passage(&socket(), entries(&guest)[0], &game);
+    terminal.type_in(b"\n/who\n");
+    assert!(terminal.printed("kB/s").contains("Ada"));
+    terminal.type_in(b"\x03");
+    assert_eq!(event(&guest, "member_left")["reason"], "left");
+}
+
+#[test]
+fn mistakes_with_ports_name_their_cure() {
+    let (server, game) = (start_server(|_| ()), TcpListener::bind("127.0.0.1:0").unwrap());
+    let mut host =
+        tunnel("host", &server, &["r", "--to", &format!("tcp:{}", game.local_addr().unwrap())]);
+    tunnel("join", &server, &["r", "--listen", "0"]).logged("write --listen tcp:127.0.0.1:");
+    host.type_in(b"/lock\n");
+    host.logged("a named room has no owner");
+    for (side, words, cure) in [
+        ("join", "--name Ada", "add --code CODE"),
+        ("join", "r --lan", "join by the host's invitation"),
+        ("host", "--to 1-64 tcp:65", "from 1 to 64"),
+        ("host", "--to 7 --lan 7", "name it only once"),
+        ("host", "--to 7 --lan 127.0.0.1:8", "a multicast group"),
+    ] {
+        let failure = tunnel(side, &server, &Vec::from_iter(words.split(' '))).failure();
+        assert!(failure.contains(cure), "{words}: {failure}");
     }
 }

@@ -8,7 +8,7 @@ use pinhole::{Client, Error, Event, Options, Via};
 
 use super::*;
 
-fn any_port() -> SocketAddr {
+pub fn any_port() -> SocketAddr {
     "127.0.0.1:0".parse().unwrap()
 }
 
@@ -23,7 +23,7 @@ fn guest(server: &Server, name: &str, listen: &[SocketAddr]) -> Tunnel {
     guest
 }
 
-fn await_drops(tunnel: &Tunnel, reason: &str, count: u64) {
+pub fn await_drops(tunnel: &Tunnel, reason: &str, count: u64) {
     wait_until(&format!("{count} are {reason}"), || tunnel.drops().contains(&(reason, count)));
 }
 

@@ -1,8 +1,9 @@
-//! Tunnels, with plain UDP sockets for games.
+//! Tunnels, with plain sockets for games.
 
 mod command;
 mod library;
 mod own_addresses;
+mod tcp;
 
 use std::net::{SocketAddr, UdpSocket};
 use std::time::Duration;

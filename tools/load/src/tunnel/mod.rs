@@ -1,13 +1,14 @@
 //! `pinhole-load tunnel`: what a tunnel on loopback adds to a game's traffic.
 
 mod echo;
+mod tcp;
 
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
 use anyhow::{bail, ensure};
-use pinhole::tunnel::{MAX_DATAGRAM, Tunnel};
+use pinhole::tunnel::{Forwarding, MAX_DATAGRAM, Protocol, Tunnel};
 use pinhole::{Event, Options, Via};
 use serde_json::json;
 
@@ -34,6 +35,9 @@ pub struct Measure {
     /// The length of each of the four runs
     #[arg(long, value_name = "S", default_value_t = 5.0, value_parser = within(0.1..=600.0))]
     seconds: f64,
+    /// Measures a TCP connection in place of datagrams: a download, and small exchanges
+    #[arg(long, conflicts_with_all = ["mbit", "size"])]
+    tcp: bool,
     /// Measures the relayed path in place of the direct one
     #[arg(long)]
     relay_only: bool,
@@ -44,8 +48,32 @@ pub struct Measure {
 
 impl Measure {
     pub fn run(self) -> anyhow::Result<()> {
+        if self.tcp { self.run_tcp() } else { self.run_udp() }
+    }
+
+    fn run_tcp(&self) -> anyhow::Result<()> {
+        let game = tcp::start_game()?;
+        let [_host, guest] = self.connect(Protocol::Tcp, game)?;
+        let mut stdout = io::stdout();
+        if !self.json {
+            writeln!(stdout, "| Path | Download, Mbit/s | p50 µs | p99 µs |\n|---|---|---|---|")?;
+        }
+        for (path, to) in [("plain", game), ("tunnel", guest.addresses()[0])] {
+            let tcp::Outcome { mbit, p50_us, p99_us } =
+                tcp::measure(to, Duration::from_secs_f64(self.seconds))?;
+            let line = match self.json {
+                true => json!({"path": path, "mbit": mbit, "p50_us": p50_us, "p99_us": p99_us})
+                    .to_string(),
+                false => format!("| {path} | {mbit:.0} | {p50_us} | {p99_us} |"),
+            };
+            writeln!(stdout, "{line}")?;
+        }
+        Ok(())
+    }
+
+    fn run_udp(&self) -> anyhow::Result<()> {
         let echo = Echo::start()?;
-        let [_host, guest] = self.connect(echo.address)?;
+        let [_host, guest] = self.connect(Protocol::Udp, echo.address)?;
         let mut stdout = io::stdout();
         if !self.json {
             writeln!(
@@ -78,12 +106,20 @@ impl Measure {
     }
 
     /// A host and its guest, once both directions take the path to be measured.
-    fn connect(&self, game: SocketAddr) -> anyhow::Result<[Tunnel; 2]> {
+    fn connect(&self, protocol: Protocol, game: SocketAddr) -> anyhow::Result<[Tunnel; 2]> {
         let room = Options::room(format!("tunnel-{:x}", fastrand::u64(..)));
         let options = room.bind(ANY_PORT).relay_only(self.relay_only);
         let ends = [
-            Tunnel::host(&self.server, options.clone(), &[game])?,
-            Tunnel::join(&self.server, options, &[ANY_PORT])?,
+            Tunnel::host_with(
+                &self.server,
+                options.clone(),
+                &Forwarding::new().port(protocol, [game]),
+            )?,
+            Tunnel::join_with(
+                &self.server,
+                options,
+                &Forwarding::new().port(protocol, [ANY_PORT]),
+            )?,
         ];
         let via = if self.relay_only { Via::Relay } else { Via::Direct };
         let give_up_at = Instant::now() + SETUP_TIMEOUT;
