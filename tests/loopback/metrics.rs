@@ -21,7 +21,7 @@ pub fn assert_promtool_accepts(metrics: &str) {
     std::fs::write(&file, metrics).unwrap();
     let mut promtool = promtool();
     promtool.args(["check", "metrics"]).stdin(File::open(&file).unwrap());
-    let output = promtool.output().expect("promtool, which tools/unpack-promtool provides");
+    let output = promtool.output().expect("promtool, which tools/unpack-debian provides");
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
 }
 

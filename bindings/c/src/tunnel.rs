@@ -60,7 +60,7 @@ fn plan(
 
 /// Starts a tunnel as the host of a star, whose guests reach the addresses in `to` and no others.
 /// Each is IP:PORT or localhost:PORT, where the game's server listens; 127.0.0.1 and ::1 stand for each
-/// other. All else is as for pinhole_start.
+/// other. It is for UDP, unless it starts with tcp: or both:. All else is as for pinhole_start.
 ///
 /// A tunnel forwards whether or not it is polled. It has no events of messages, channels, properties or
 /// tickets, and keeps the latest 4,096 of the rest. In a named room it joins again by itself, and
@@ -83,7 +83,8 @@ pub unsafe extern "C" fn pinhole_tunnel_host(
 }
 
 /// Starts a tunnel as a guest. What arrives at the first address in `listen` goes to the host's first
-/// address, and so on. Port 0 takes a free one. All else is as for
+/// address, and so on. Port 0 takes a free one. With no address at all, it takes a free port of
+/// 127.0.0.1 for each of the host's, once pinhole_tunnel_get_host_ports knows them. All else is as for
 /// pinhole_tunnel_host.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pinhole_tunnel_join(

@@ -35,17 +35,7 @@ impl Hosting {
         let name = if membership.has_token() { &[] } else { &name[..] };
         Hosting {
             ports: ports.clone(),
-            beside_invitation: [
-                &membership
-                    .for_others()
-                    .chunks(2)
-                    .filter(|it| !["--game", "--server-key"].contains(&&*it[0]))
-                    .flatten()
-                    .cloned()
-                    .collect::<Vec<_>>(),
-                name,
-            ]
-            .concat(),
+            beside_invitation: [&membership.secrets_for_others(), name].concat(),
             without_invitation: [&membership.for_others(), name].concat(),
         }
     }
