@@ -3,7 +3,7 @@
 
 package_deb() {
     [[ $1 == linux ]] || return 0
-    local root=${work:?}/deb/debian/pinhole from=tools/packaging/debian built libraries compression=xz
+    local root=${work:?}/deb/debian/pinhole from=tools/packaging/debian built libraries compression=(-Zxz)
     local documents=$root/usr/share/doc/pinhole maintainer=${DEB_MAINTAINER:-The pinhole authors <nobody@pinhole.invalid>}
     # A tilde sorts a pre-release before its release.
     local deb_version=${VERSION/-/\~}
@@ -13,8 +13,8 @@ package_deb() {
     add_man_pages_and_completions "$root/usr" vendor-completions
     install -D -m 0644 deploy/pinhole.toml "$root/etc/pinhole/pinhole.toml"
     mkdir -p "$root/usr/lib/systemd/system"
-    sed -e 1,2d -e 's|/usr/local/bin/|/usr/bin/|' deploy/pinhole.service >"$root/usr/lib/systemd/system/pinhole.service"
-    install -D -m 0644 $from/lintian-overrides "$root/usr/share/lintian/overrides/pinhole"
+    sed -e 1,2d -e 's|/usr/local/bin/|/usr/bin/|' -e '/^Description=/a Documentation=man:pinhole-serve(1)' \
+        deploy/pinhole.service >"$root/usr/lib/systemd/system/pinhole.service"
 
     add_manual "$documents"
     add_notices linux pinhole "$documents"
@@ -38,6 +38,6 @@ Maintainer: $maintainer
 Installed-Size: $(du --summarize --apparent-size --block-size 1K "$root" | cut -f 1)
 Depends: ${libraries#shlibs:Depends=}, passwd
 END
-    [[ ${profile:?} == release ]] || compression=none
-    dpkg-deb --root-owner-group "-Z$compression" --build "$root" "${staged:?}" >/dev/null
+    [[ ${profile:?} == release ]] || compression=(-Zgzip -z1)
+    dpkg-deb --root-owner-group "${compression[@]}" --build "$root" "${staged:?}" >/dev/null
 }
