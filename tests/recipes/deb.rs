@@ -116,7 +116,8 @@ fn it_serves_keeps_its_state_through_an_upgrade_and_is_purged_as_root() {
     system.run(
         "cd /etc/pinhole; sed -i -E 's/^#([a-z_]+ = )/\\1/' pinhole.toml
          head -c 32 /dev/urandom | base64 >token.secret
-         chgrp pinhole-secrets token.secret; chmod 0640 token.secret",
+         echo marmalade >password.txt
+         chgrp pinhole-secrets token.secret password.txt; chmod 0640 token.secret password.txt",
     );
     let settings = system.run("cat /etc/pinhole/pinhole.toml");
     let mut server = system.serve();
@@ -125,6 +126,7 @@ fn it_serves_keeps_its_state_through_an_upgrade_and_is_purged_as_root() {
         let config = "--config /etc/pinhole/pinhole.toml";
         let token = system.run(&format!("pinhole token {config} --room {ROOM} --name {name}"));
         let flags = ["--token", token.trim(), "--server-key", key.trim(), "--relay-only"];
+        let flags = [&flags[..], &["--password", "marmalade"]].concat();
         let host = lab.public_host(name);
         (Player::join_with(&host, system.host.ipv4(), ROOM, &flags), host)
     });
@@ -154,6 +156,7 @@ fn it_serves_keeps_its_state_through_an_upgrade_and_is_purged_as_root() {
     system.run("test ! -e /usr/bin/pinhole -a -f /var/lib/pinhole/server.key -a -f /etc/pinhole/pinhole.toml");
 
     system.run("dpkg --purge pinhole");
-    let left = system.run("find /etc/pinhole /etc/systemd /var/lib -maxdepth 3 -path '*pinhole*'");
-    assert_eq!(left, "/etc/pinhole\n/etc/pinhole/token.secret\n", "only the operator's own file");
+    let left =
+        system.run("find /etc/pinhole /etc/systemd /var/lib -maxdepth 3 -path '*pinhole*' | sort");
+    assert_eq!(left, "/etc/pinhole\n/etc/pinhole/password.txt\n/etc/pinhole/token.secret\n");
 }
