@@ -25,6 +25,7 @@ mod lookups;
 mod model;
 mod nats;
 mod operating;
+mod passwords;
 mod paths;
 mod port_mapping;
 mod recovery;
