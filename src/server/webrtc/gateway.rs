@@ -283,12 +283,12 @@ impl Gateway {
     fn sweep(&mut self, now: Instant) {
         self.admission.sweep(self.uptime_nanos(now));
         let tables = self.shared.tables();
-        let linked = self.connections.keys().copied().filter(|&id| tables.has_link(id)).collect();
         for (&id, connection) in &mut self.connections {
             connection.allowance.set(tables.has_link(id), &tables.limits);
         }
         drop(tables);
-        for id in self.unlinked.sweep(&linked) {
+        let linked = self.connections.iter().filter(|(_, it)| it.allowance.is_linked());
+        for id in self.unlinked.sweep(&linked.map(|(&id, _)| id).collect()) {
             self.stats.refusals.count(Refusal::NoLink);
             self.close(now, id);
         }

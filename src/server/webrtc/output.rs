@@ -16,12 +16,15 @@ pub struct Output {
     bytes: Vec<u8>,
     /// What the threads that made the messages in those packets have put on the meter for them.
     pub(super) billed: usize,
+    /// What the packets cost on the meter.
+    cost: usize,
 }
 
 impl Output {
     pub(super) fn send(&mut self, to: &Endpoint, packet: &[u8]) {
         self.bytes.extend_from_slice(packet);
         self.packets.push((Endpoint { stream: None, ..*to }, self.bytes.len()));
+        self.cost += Meter::billed(&to.remote, packet.len());
     }
 
     /// STUN and DTLS, to be sent by UDP.
@@ -34,14 +37,13 @@ impl Output {
 
     /// What the packets cost beyond their messages, for the [`Meter`].
     pub fn unbilled(&self) -> usize {
-        let all = self.packets().map(|it| Meter::billed(&it.to.remote, it.bytes.len()));
-        all.sum::<usize>().saturating_sub(self.billed)
+        self.cost.saturating_sub(self.billed)
     }
 
     /// Forgets the packets.
     pub fn clear_packets(&mut self) {
         self.packets.clear();
         self.bytes.clear();
-        self.billed = 0;
+        (self.billed, self.cost) = (0, 0);
     }
 }
