@@ -4,10 +4,11 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddrV4};
 
 use mio::Registry;
+use slab::Slab;
 
 use super::drops::DropReason;
 use super::game::Game;
-use super::lan::OwnAddresses;
+use super::lan::{self, OwnAddresses};
 use super::listener::Listener;
 use super::listeners::Listeners;
 use super::packet::Announcement;
@@ -17,8 +18,9 @@ use crate::member::Error;
 
 /// The host's part.
 pub(super) struct Receiver {
-    /// A token holds the index.
-    listeners: Vec<(SocketAddrV4, Listener)>,
+    discovery: Vec<SocketAddrV4>,
+    /// Each with the entry of `discovery` that it is for. A token holds the key.
+    listeners: Slab<(SocketAddrV4, Listener)>,
     registry: Registry,
 }
 
@@ -28,30 +30,50 @@ impl Receiver {
         own: &OwnAddresses,
         registry: Registry,
     ) -> Result<Receiver, Error> {
-        let listen = |(index, &address): (usize, &SocketAddrV4)| {
-            let listener = Listener::for_discovery(address).and_then(|mut listener| {
-                listener.join_group(own);
-                listener.register(&registry, Table::Announcements.token(index)).map(|()| listener)
-            });
-            listener.map(|listener| (address, listener)).map_err(|error| {
+        let mut receiver =
+            Receiver { discovery: discovery.into(), listeners: Slab::new(), registry };
+        for &to in discovery {
+            receiver.listen(to, to).map_err(|error| {
                 Error::Socket(format!(
-                    "cannot listen for announcements to {address} ({error}); if the game's server has that port, forward it instead"
+                    "cannot listen for announcements to {to} ({error}); if the game's server has that port, forward it instead"
                 ))
-            })
-        };
-        let listeners = discovery.iter().enumerate().map(listen).collect::<Result<_, _>>()?;
-        Ok(Receiver { listeners, registry })
+            })?;
+        }
+        receiver.follow(own);
+        Ok(receiver)
     }
 
     /// Replaces sockets that the system has killed, and follows the machine to another network.
     pub fn maintain(&mut self, own: &mut OwnAddresses) {
-        if !self.listeners.is_empty() {
+        if !self.discovery.is_empty() {
             own.refresh();
+            self.follow(own);
         }
-        for (index, (_, listener)) in self.listeners.iter_mut().enumerate() {
-            listener.reopen(&self.registry, Table::Announcements.token(index));
+    }
+
+    fn follow(&mut self, own: &OwnAddresses) {
+        self.listeners
+            .retain(|_, (to, it)| lan::destinations(*to, own).any(|at| it.discovery == Some(at)));
+        for to in self.discovery.clone() {
+            for at in lan::destinations(to, own) {
+                if !self.listeners.iter().any(|(_, (_, it))| it.discovery == Some(at)) {
+                    // It is tried again in a second.
+                    let _ = self.listen(to, at);
+                }
+            }
+        }
+        for (key, (_, listener)) in &mut self.listeners {
+            listener.reopen(&self.registry, Table::Announcements.token(key));
             listener.join_group(own);
         }
+    }
+
+    fn listen(&mut self, to: SocketAddrV4, at: SocketAddrV4) -> io::Result<()> {
+        let mut listener = Listener::for_discovery(at)?;
+        listener
+            .register(&self.registry, Table::Announcements.token(self.listeners.vacant_key()))?;
+        self.listeners.insert((to, listener));
+        Ok(())
     }
 
     /// Takes only what comes from this machine, or from one on which the game is.
@@ -61,7 +83,7 @@ impl Receiver {
         (games, own): (&[Game], &OwnAddresses),
         into: &'a mut [u8],
     ) -> Result<Option<Announcement<'a>>, ReadError> {
-        let (to, listener) = &mut self.listeners[index];
+        let (to, listener) = self.listeners.get_mut(index).ok_or(ReadError::Empty)?;
         let (len, source, _) = listener.receive(into)?;
         let mut addresses = games.iter().flat_map(Game::addresses);
         let is_games = own.is_original(source.ip())

@@ -4,7 +4,7 @@
 use std::net::IpAddr;
 use std::time::Instant;
 
-use mio::{Registry, Token};
+use mio::{Interest, Registry, Token};
 
 use super::announcements;
 use super::drops::{DropReason, Drops};
@@ -188,8 +188,13 @@ impl End {
                 drops.note(dials.advance(member, now, index, (&mut host.games, connections)));
                 (Err(ReadError::Empty), Some(member))
             }
-            (Table::Connections, _, Some(member)) => {
-                connections.socket_is_ready(member, index);
+            (Table::Connections | Table::WritableConnections, _, Some(member)) => {
+                let interest = if table == Table::Connections {
+                    Interest::READABLE
+                } else {
+                    Interest::WRITABLE
+                };
+                connections.socket_is_ready(member, index, interest);
                 (Err(ReadError::Empty), Some(member))
             }
             // These sockets have been closed with the membership.
@@ -224,7 +229,12 @@ impl End {
     }
 
     /// Due about once a second.
-    pub fn tick(&mut self, member: Option<&mut Member>, now: Instant) {
+    pub fn tick(&mut self, mut member: Option<&mut Member>, now: Instant) {
+        if let Some(member) = &mut member {
+            self.connections.tick(member);
+            self.serve_streams(member, now);
+            member.flush_streams(now);
+        }
         match &mut self.side {
             Side::Host(host, _, receiver) => {
                 host.expire(now);

@@ -7,6 +7,7 @@
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV4};
 
+use if_addrs::{IfAddr, Interface};
 use socket2::{SockRef, Socket};
 
 use super::socket;
@@ -21,23 +22,37 @@ const LOOPBACK_BROADCAST: Ipv4Addr = match cfg!(target_vendor = "apple") {
 /// This machine's addresses, which change with its network.
 pub(super) struct OwnAddresses {
     ips: Vec<IpAddr>,
+    /// Those of its subnets.
+    broadcasts: Vec<Ipv4Addr>,
     /// Listing them can take long on Windows.
-    listing: Option<Task<Vec<IpAddr>>>,
+    listing: Option<Task<Box<OwnAddresses>>>,
 }
 
 impl OwnAddresses {
     pub fn new() -> OwnAddresses {
-        OwnAddresses { ips: list(), listing: None }
+        // Without the list, this machine's other addresses are treated like another machine's.
+        let interfaces = if_addrs::get_if_addrs().unwrap_or_default();
+        let broadcast = |interface: &Interface| match &interface.addr {
+            // Linux takes the last address of a subnet for one, whatever the interface says.
+            IfAddr::V4(it) if it.prefixlen < 31 && !it.is_loopback() => Some(it.ip | !it.netmask),
+            _ => None,
+        };
+        let broadcasts = interfaces.iter().filter_map(broadcast).collect();
+        OwnAddresses {
+            ips: interfaces.iter().map(Interface::ip).collect(),
+            broadcasts,
+            listing: None,
+        }
     }
 
     /// Takes the list that the last call has asked for, and asks again.
     pub fn refresh(&mut self) {
         match self.listing.as_mut().map(Task::take) {
             Some(None) => return,
-            Some(Some(ips)) => self.ips = ips,
+            Some(Some(listed)) => *self = *listed,
             None => {}
         }
-        self.listing = Task::spawn(list, || {}).ok();
+        self.listing = Task::spawn(|| Box::new(OwnAddresses::new()), || {}).ok();
     }
 
     pub fn ips(&self) -> &[IpAddr] {
@@ -54,18 +69,23 @@ impl OwnAddresses {
     }
 }
 
-/// Without the list, this machine's other addresses are treated like another machine's.
-fn list() -> Vec<IpAddr> {
-    if_addrs::get_if_addrs().unwrap_or_default().iter().map(|interface| interface.ip()).collect()
+/// Only Linux binds a broadcast address. A socket on all addresses may take datagrams that are another's.
+const BINDS_BROADCASTS: bool = cfg!(any(target_os = "linux", target_os = "android"));
+
+/// The addresses at which to `listen` for all that is sent to this group, or is broadcast to this port.
+pub(super) fn destinations(
+    to: SocketAddrV4,
+    own: &OwnAddresses,
+) -> impl Iterator<Item = SocketAddrV4> {
+    let subnets = own.broadcasts.iter().filter(move |_| BINDS_BROADCASTS && to.ip().is_broadcast());
+    [to].into_iter().chain(subnets.map(move |&ip| SocketAddrV4::new(ip, to.port())))
 }
 
-/// A socket that hears what is sent to this group, or is broadcast to this port. It shares the port with
-/// programs that are willing to.
+/// It shares the port with programs that are willing to.
 pub(super) fn listen(address: SocketAddrV4) -> io::Result<Socket> {
-    // Windows cannot bind a group's address.
-    let is_group = address.ip().is_multicast() && !cfg!(windows);
+    let can_bind = if address.ip().is_multicast() { !cfg!(windows) } else { BINDS_BROADCASTS };
     let local =
-        if is_group { address } else { SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, address.port()) };
+        if can_bind { address } else { SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, address.port()) };
     let socket = socket::open(local.into())?;
     socket.set_reuse_address(true)?;
     #[cfg(target_vendor = "apple")]

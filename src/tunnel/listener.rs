@@ -41,7 +41,7 @@ pub(super) struct Listener {
     /// `None` from when the system has killed it until another is bound.
     socket: Option<UdpSocket>,
     pub address: SocketAddr,
-    /// Set if it is there for what is sent to the whole LAN, to this group or to 255.255.255.255.
+    /// Set if it is there for what is sent to the whole LAN, to this group or broadcast address.
     pub discovery: Option<SocketAddrV4>,
 }
 

@@ -12,6 +12,7 @@ use super::end::End;
 use super::session::Session;
 use super::shared::{Shared, WAKE};
 use super::socket::ReadError;
+use super::token::tokens_of;
 use crate::member::{Error, Event};
 
 /// How often flows are expired, and questions and joins repeated.
@@ -69,7 +70,7 @@ fn serve(shared: &Shared, mut poll: Poll, mut session: Session) -> io::Result<Op
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
             polled => polled?,
         }
-        readable.extend(polled.iter().map(|event| event.token()).filter(|&token| token != WAKE));
+        readable.extend(polled.iter().filter(|event| event.token() != WAKE).flat_map(tokens_of));
         readable.sort_unstable();
         readable.dedup();
     }

@@ -35,7 +35,7 @@ fn start(host: &Host, home: &TempDir, line: &str) -> Process {
         .env("PATH", path)
         .env("DISPLAY", ":7");
     command.env("HOME", home.path()).env("XDG_DATA_HOME", home.path()).current_dir(home.path());
-    Process::spawn(line, command.env("SDL_VIDEODRIVER", "dummy").env("SDL_AUDIODRIVER", "dummy"))
+    Process::spawn(line, command.env("SDL_AUDIODRIVER", "dummy"))
 }
 
 /// Waits for these texts, in any order.
@@ -92,7 +92,7 @@ fn chocolate_doom() {
     let _game = start(a, &home, "chocolate-server -privateserver");
     await_listener(a, 2342);
     let _tunnels = connect(&stage, &server, flags("Chocolate Doom"));
-    let doom = "chocolate-doom -iwad /usr/share/games/doom/freedoom1.wad -nosound -nodraw -autojoin -nodes 1";
+    let doom = "env SDL_VIDEODRIVER=dummy chocolate-doom -iwad /usr/share/games/doom/freedoom1.wad -nosound -nodraw -autojoin -nodes 1";
     await_lines(&start(b, &home, doom), &["player 1 of 1"]);
 }
 

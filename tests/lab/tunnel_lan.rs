@@ -87,9 +87,15 @@ fn announcements() {
     let stage = Stage::new([Nat::PortRestricted; 2]);
     let ([a, b], server) = (&stage.hosts, stage.serve());
     let [near_a, near_b] = [0, 1].map(|site| stage.sites[site].host(&format!("near{site}")));
+    let mut earlier = Socket::open(a, "0.0.0.0 4447");
     let flags = format!("--to 7777 --lan {GROUP}:4445 {GROUP}:4446 4447");
     let (mut game, _tunnels) = (Socket::open(a, "0.0.0.0 7777"), connect(&stage, &server, &flags));
     let [mut stranger, mut local] = [&near_a, b].map(|at| Socket::open(at, "0.0.0.0 0"));
+    stranger.send(&format!("{} 4447", a.ipv4()), "not-the-tunnels");
+    earlier.expect("not-the-tunnels");
+    let (player, [x, y, z, _]) = (Socket::open(b, "0.0.0.0 4447"), a.ipv4().octets());
+    earlier.send(&format!("{x}.{y}.{z}.255 4447"), "subnet");
+    player.expect("subnet");
     for (to, listen) in [
         (format!("{GROUP} 4445"), format!("0.0.0.0 4445 {GROUP}")),
         (format!("{GROUP} 4446"), format!("{GROUP} 4446 {GROUP}")),

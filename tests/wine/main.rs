@@ -107,10 +107,14 @@ fn join_by_websocket_sleeps_when_idle(scene: &Scene) {
     let mut b = scene.player(On::Linux, &["join", &scene.server, "stream", "--reliable"]);
     await_paths(&mut a, &mut b, Via::Relay);
     exchange(&mut a, &mut b, Via::Relay, 500_000);
-    let before = processor_time(&a);
+    assert_sleeps("an idle member by WebSocket", &a);
+}
+
+fn assert_sleeps(who: &str, player: &Player) {
+    let before = processor_time(player);
     std::thread::sleep(secs(3));
-    let used = processor_time(&a) - before;
-    println!("an idle member by WebSocket used {used:?} of the processor in 3 s");
+    let used = processor_time(player) - before;
+    println!("{who} used {used:?} of the processor in 3 s");
     assert!(used < Duration::from_millis(150));
 }
 
@@ -134,7 +138,7 @@ fn tunnel_joined_on_windows(scene: &Scene) {
 
 /// The game is another pinhole server, and its player `doctor`.
 fn tunnel(scene: &Scene, host_on: On, guest_on: On) {
-    let mut host = scene.player(host_on, &["tunnel", "host", &scene.server, "--to", "7840"]);
+    let mut host = scene.player(host_on, &["tunnel", "host", &scene.server, "--to", "both:7840"]);
     let command = first(&mut host, "hosting", "command");
     let mut guest = scene.player(guest_on, &Vec::from_iter(command.split(' ').skip(1)));
     await_paths(&mut host, &mut guest, Via::Direct);
@@ -147,6 +151,13 @@ fn tunnel(scene: &Scene, host_on: On, guest_on: On) {
     let ip = first(&mut host, "guest_ip", "ip");
     // Wine 8 binds any loopback address, but then sends from 127.0.0.1.
     assert!(matches!(host_on, On::Windows) || seen_as.starts_with(&(ip + ":")), "{seen_as}");
+
+    let mut by_tcp = scene.player(guest_on, &["join", "ws://127.0.0.1:7840", ROOM, "--reliable"]);
+    let mut beside = scene.player(host_on, &["join", "127.0.0.1", ROOM, "--reliable"]);
+    await_paths(&mut by_tcp, &mut beside, Via::Relay);
+    exchange(&mut by_tcp, &mut beside, Via::Relay, 500_000);
+    let on_windows = if matches!(host_on, On::Windows) { &host } else { &guest };
+    assert_sleeps("a tunnel with an idle connection", on_windows);
 }
 
 fn the_c_example_talks_through_the_dll(scene: &Scene) {

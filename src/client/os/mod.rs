@@ -4,6 +4,7 @@
 #[cfg(any(target_os = "linux", target_os = "android"))]
 pub mod pktinfo;
 pub mod system;
+pub mod tcp;
 pub mod udp;
 pub mod websocket;
 #[cfg(windows)]

@@ -61,6 +61,8 @@ impl QuicEnd {
         if has_streams {
             config
                 .max_concurrent_bidi_streams(STREAM_CREDIT.into())
+                // A tunnel has no use for channels, so they get no more room than elsewhere.
+                .max_concurrent_uni_streams((RECEIVE_WINDOW / STREAM_WINDOW).into())
                 .stream_receive_window(STREAM_WINDOW.into())
                 .send_window(ALL_STREAMS_WINDOW.into());
         }

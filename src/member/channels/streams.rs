@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use quinn_proto::{Connection, Dir, ReadError, VarInt, WriteError};
 
+use super::limits::STREAM_WINDOW;
 use super::pair::{Pair, PairInfo};
 use super::{Channels, enqueue};
 use crate::wire::{MemberId, Segment};
@@ -67,6 +68,12 @@ impl Stream<'_> {
             Err(WriteError::Blocked) => Ok(0),
             written => written.map_err(|_| StreamEnded),
         }
+    }
+
+    /// Says how many streams to this member are in use. That bounds what is kept for one who grants more than
+    /// a window, and acknowledges nothing.
+    pub fn share_connection_among(&mut self, streams: usize) {
+        self.connection.set_send_window((streams as u64 + 1) * u64::from(STREAM_WINDOW));
     }
 
     /// Whether the other member has said that it reads no more.

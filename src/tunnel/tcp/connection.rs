@@ -11,15 +11,21 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::time::Duration;
 
+use mio::Interest;
 use mio::net::TcpStream;
 use socket2::SockRef;
 
+use crate::client::os::tcp::unsent;
 use crate::member::streams::{Stream, StreamEnded, StreamId};
 
 const LENGTH_LEN: usize = size_of::<u16>();
 
 /// The longest record, with its length.
 pub const RECORD: usize = LENGTH_LEN + u16::MAX as usize;
+
+/// Once the far game is gone, the near one is reset if it takes nothing for this many ticks of a second. It
+/// may be waiting to write, and would never read.
+const PATIENCE_IN_TICKS: u8 = 5;
 
 #[derive(PartialEq, Eq)]
 pub enum Progress {
@@ -57,8 +63,12 @@ pub struct Connection {
     left: usize,
     /// A write has taken the socket's error, so its reads will end as if there had been a FIN.
     is_reset: bool,
-    /// The far game is gone. This one gets what it has room for, and then a reset.
-    is_stopped: bool,
+    /// The far game is gone. This one gets what that has sent, and then a reset.
+    is_abandoned: bool,
+    /// Bytes written to the socket, and how many of them had left it at the last tick.
+    written: u64,
+    delivered: u64,
+    idle_ticks: u8,
 }
 
 impl Connection {
@@ -71,36 +81,67 @@ impl Connection {
             length: Vec::new(),
             left: 0,
             is_reset: false,
-            is_stopped: false,
+            is_abandoned: false,
+            written: 0,
+            delivered: 0,
+            idle_ticks: 0,
         }
     }
 
-    pub fn socket_is_ready(&mut self) {
-        (self.sending.is_blocked, self.receiving.is_blocked) = (false, false);
+    /// Only the direction that the system names is tried again. On Windows a call that would block has both
+    /// reported anew, so trying the other too would never end.
+    pub fn socket_is_ready(&mut self, interest: Interest) {
+        self.sending.is_blocked &= !interest.is_readable();
+        self.receiving.is_blocked &= !interest.is_writable();
     }
 
     /// Copies until each direction has to wait.
     pub fn advance(&mut self, stream: &mut Stream<'_>, buffer: &mut [u8; RECORD]) -> Progress {
         if self.sending.state != State::Ended && stream.is_stopped() {
-            (self.sending.state, self.is_stopped) = (State::Ended, true);
-            stream.reset();
+            self.abandon(stream);
         }
-        if self.receive(stream).is_ok() {
-            self.send(stream, buffer);
-            if self.sending.state != State::Ended || self.receiving.state != State::Ended {
-                return Progress::Waiting;
-            }
-            if !self.is_stopped {
-                return Progress::Over;
-            }
+        if self.receive(stream).is_err() {
+            self.abandon(stream);
+            self.stop_receiving(stream);
         }
+        self.send(stream, buffer);
+        let has_ended = self.sending.state == State::Ended && self.receiving.state == State::Ended;
+        match has_ended && (!self.is_abandoned || unsent(&self.socket) == 0) {
+            true => Progress::Over,
+            false => Progress::Waiting,
+        }
+    }
+
+    /// Due about once a second.
+    pub fn tick(&mut self, stream: &mut Stream<'_>) -> Progress {
+        if !self.is_abandoned {
+            return Progress::Waiting;
+        }
+        let unsent = unsent(&self.socket);
+        let before =
+            std::mem::replace(&mut self.delivered, self.written.saturating_sub(unsent as u64));
+        self.idle_ticks = if self.delivered == before { self.idle_ticks + 1 } else { 0 };
+        if self.idle_ticks < PATIENCE_IN_TICKS
+            && (self.receiving.state != State::Ended || unsent > 0)
+        {
+            return Progress::Waiting;
+        }
+        stream.stop();
+        Progress::Over
+    }
+
+    fn abandon(&mut self, stream: &mut Stream<'_>) {
         if self.sending.state != State::Ended {
             stream.reset();
         }
-        stream.stop();
+        (self.sending.state, self.is_abandoned) = (State::Ended, true);
         // It fails only for a connection that is dead already.
         let _ = prepare(SockRef::from(&self.socket));
-        Progress::Over
+    }
+
+    fn stop_receiving(&mut self, stream: &mut Stream<'_>) {
+        self.receiving.state = State::Ended;
+        stream.stop();
     }
 
     fn send(&mut self, stream: &mut Stream<'_>, buffer: &mut [u8; RECORD]) {
@@ -140,7 +181,7 @@ impl Connection {
         }
     }
 
-    /// Fails if the connection is to be reset.
+    /// Fails if the stream has ended without a FIN, once all before that has been written.
     fn receive(&mut self, stream: &mut Stream<'_>) -> Result<(), StreamEnded> {
         while self.receiving.state != State::Ended {
             if self.receiving.waiting.is_empty() {
@@ -149,11 +190,11 @@ impl Connection {
                     (false, _) => {}
                     (true, State::Open) => return read,
                     (true, _) => {
-                        self.receiving.state = State::Ended;
-                        stream.stop();
+                        self.stop_receiving(stream);
                         // The game now has it all, even if the tunnel ends before the game has read it.
                         // Either call fails only for a connection that a read will find dead.
-                        let _ = SockRef::from(&self.socket).set_linger(None);
+                        let linger = self.is_abandoned.then_some(Duration::ZERO);
+                        let _ = SockRef::from(&self.socket).set_linger(linger);
                         let _ = self.socket.shutdown(Shutdown::Write);
                         break;
                     }
@@ -161,17 +202,17 @@ impl Connection {
             }
             let receiving = &mut self.receiving;
             if receiving.is_blocked {
-                return if self.is_stopped { Err(StreamEnded) } else { Ok(()) };
+                return Ok(());
             }
             match self.socket.write(&receiving.waiting) {
-                Ok(written) => drop(receiving.waiting.drain(..written)),
+                Ok(written) => self.written += receiving.waiting.drain(..written).len() as u64,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => receiving.is_blocked = true,
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) => {
                     // A broken pipe means that the game had sent its FIN first.
                     self.is_reset = error.kind() != ErrorKind::BrokenPipe;
-                    (receiving.state, self.sending.is_blocked) = (State::Ended, false);
-                    stream.stop();
+                    self.sending.is_blocked = false;
+                    self.stop_receiving(stream);
                 }
             }
         }

@@ -49,13 +49,15 @@ impl Connections {
             return Err(DropReason::NoSocket);
         }
         let key = self.open.insert(Connection::new(socket, stream, preface));
+        let count = self.count_with(stream.member);
+        member.stream(stream).into_iter().for_each(|mut it| it.share_connection_among(count));
         self.advance(member, key);
         Ok(())
     }
 
-    pub fn socket_is_ready(&mut self, member: &mut Member, key: usize) {
+    pub fn socket_is_ready(&mut self, member: &mut Member, key: usize, interest: Interest) {
         if let Some(connection) = self.open.get_mut(key) {
-            connection.socket_is_ready();
+            connection.socket_is_ready(interest);
             self.advance(member, key);
         }
     }
@@ -74,6 +76,15 @@ impl Connections {
         {
             self.open.remove(key);
         }
+    }
+
+    /// Due about once a second.
+    pub fn tick(&mut self, member: &mut Member) {
+        self.open.retain(|_, connection| {
+            member
+                .stream(connection.stream)
+                .is_some_and(|mut it| connection.tick(&mut it) == Progress::Waiting)
+        });
     }
 
     /// Resets those whose streams have gone with their member, or with its channels.

@@ -259,3 +259,36 @@ fn a_guest_that_listens_where_the_host_connects_makes_no_loop() {
     let _player = TcpStream::connect(entry);
     wait_until("the loop is noticed", || guest.drops().iter().any(|drop| drop.0 == "looped"));
 }
+
+#[test]
+fn a_slow_reader_gets_all_that_the_game_sent_before_it_went() {
+    let (scene, bytes) = (Scene::direct(), pattern(600_000));
+    for is_reset in [false, true] {
+        let (mut player, mut game) = scene.connect();
+        game.write_all(&bytes).unwrap();
+        wait_until("the host's tunnel has taken it", || unsent(&game) == 0);
+        if is_reset {
+            reset(game)
+        } else {
+            drop(game)
+        }
+        let (mut arrived, mut piece) = (Vec::<u8>::new(), [0; 20_000]);
+        while let Ok(len @ 1..) = player.read(&mut piece) {
+            arrived.extend(&piece[..len]);
+            // The first of these tell the host's tunnel that the game is gone, and the last may fail.
+            let _ = player.write(b"keepalive");
+            thread::sleep(Duration::from_millis(10));
+        }
+        assert!(arrived == bytes, "{} bytes arrived", arrived.len());
+    }
+}
+
+/// By the column `tx_queue` of its line, which has its two ports.
+fn unsent(stream: &TcpStream) -> u32 {
+    let ends =
+        [stream.local_addr(), stream.peer_addr()].map(|it| format!(":{:04X}", it.unwrap().port()));
+    let table = std::fs::read_to_string("/proc/net/tcp").unwrap();
+    let mut rows = table.lines().map(|line| Vec::from_iter(line.split_whitespace()));
+    let row = rows.find(|row| row[1].ends_with(&ends[0]) && row[2].ends_with(&ends[1]));
+    row.map_or(u32::MAX, |row| u32::from_str_radix(&row[4][..8], 16).unwrap())
+}
