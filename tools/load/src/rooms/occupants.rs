@@ -21,6 +21,12 @@ const SWEEP: Duration = Duration::from_millis(500);
 /// Joining is not what is measured, so a busy machine may take its time.
 const JOIN_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// The longest that a room may have, so that none closes if the machine falls behind for a while.
+const ROOM_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// Datagrams read from one socket in a turn, so that a backlog does not starve the timers.
+const BATCH: usize = 32;
+
 /// Short enough for the sockets' buffers.
 const PAUSE: Duration = Duration::from_millis(1);
 
@@ -69,7 +75,8 @@ impl Occupants {
                     let options = Options::room(room_name(room))
                         .name(member_name(room))
                         .relay_only(true)
-                        .join_timeout(JOIN_TIMEOUT);
+                        .join_timeout(JOIN_TIMEOUT)
+                        .timeout(ROOM_TIMEOUT);
                     let member = Member::new(Instant::now(), &[server], &[], &options)?;
                     all.members.push((member, socket));
                     all.joining[socket] = Some(room);
@@ -91,7 +98,8 @@ impl Occupants {
     fn turn(&mut self) -> anyhow::Result<()> {
         let mut buffer = [0; MAX_DATAGRAM];
         for socket in 0..SOCKETS {
-            while let Ok(len) = self.sockets[socket].recv(&mut buffer) {
+            for _ in 0..BATCH {
+                let Ok(len) = self.sockets[socket].recv(&mut buffer) else { break };
                 self.receive(socket, &mut buffer[..len])?;
             }
         }
