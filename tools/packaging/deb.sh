@@ -39,5 +39,5 @@ Installed-Size: $(du --summarize --apparent-size --block-size 1K "$root" | cut -
 Depends: ${libraries#shlibs:Depends=}, passwd
 END
     [[ ${profile:?} == release ]] || compression=(-Zgzip -z1)
-    dpkg-deb --root-owner-group "${compression[@]}" --build "$root" "${staged:?}" >/dev/null
+    SOURCE_DATE_EPOCH=$SOURCE_DATE_EPOCH dpkg-deb --root-owner-group "${compression[@]}" --build "$root" "${staged:?}" >/dev/null
 }
