@@ -57,21 +57,22 @@ pub(super) fn listen(address: SocketAddr) -> io::Result<Socket> {
 
 /// The same for TCP. The socket does not listen yet.
 pub(super) fn bind_tcp(address: SocketAddr) -> io::Result<Socket> {
-    let bind = |address| {
+    let bind = |address: SocketAddr, only_v6| {
         let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
         // On Unix this passes over the connections of an earlier run. On Windows it would share the port.
         socket.set_reuse_address(cfg!(unix))?;
         if address.is_ipv6() {
-            socket.set_only_v6(false)?;
+            socket.set_only_v6(only_v6)?;
         }
         socket.set_nonblocking(true)?;
         socket.bind(&address.into()).map(|()| socket)
     };
     // Here only Linux protects a game that listens on all addresses.
     if !cfg!(any(target_os = "linux", target_os = "android")) && address.port() != 0 {
-        bind(on_every_address(address))?;
+        // With IPv4 too, this would collide with the tunnel's own listener at 127.0.0.1.
+        bind(on_every_address(address), true)?;
     }
-    bind(address)
+    bind(address, false)
 }
 
 fn on_every_address(address: SocketAddr) -> SocketAddr {
