@@ -25,26 +25,26 @@ x-node: &node
       condition: service_started
   volumes:
     - state:/var/lib/pinhole
-    - socket:/run/valkey
+    - socket:/run/directory
     - ${CONFIG_DIR:-.}:/etc/pinhole:ro
   healthcheck:
     test: [CMD, pinhole, rooms]
 
 x-settings: &settings
   PINHOLE_CONFIG: /etc/pinhole/pinhole.toml
-  PINHOLE_REDIS: unix:///run/valkey/valkey.sock
+  PINHOLE_REDIS: unix:///run/directory/valkey.sock
   PINHOLE_ADVERTISE: ${ADVERTISE:-127.0.0.1}
 
 services:
   # It has no network, and so needs no password. The nodes reach it by its socket.
   valkey:
     image: valkey/valkey:9
-    command: [valkey-server, --port, "0", --unixsocket, /run/valkey/valkey.sock, --save, ""]
+    command: [valkey-server, --port, "0", --unixsocket, /run/directory/valkey.sock, --save, ""]
     user: "10001:10001"
     network_mode: none
     restart: unless-stopped
     volumes:
-      - socket:/run/valkey
+      - socket:/run/directory
 
   # Makes the cluster's key unless there is one, gives it to each node, and prints its public half.
   key:

@@ -18,6 +18,7 @@ mod network;
 mod no_server;
 mod output;
 mod print;
+mod reach;
 #[cfg(all(feature = "server", target_os = "linux"))]
 mod server;
 mod signals;

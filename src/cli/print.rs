@@ -7,8 +7,8 @@ use pinhole::{Error, Event, Invitation, LeaveReason, MemberId, Path, RoomInfo, T
 use serde_json::{Value, json};
 
 use super::changes::Refusal;
-use super::escape;
 use super::output::complain;
+use super::{escape, reach};
 
 pub struct Printer {
     json: bool,
@@ -33,7 +33,7 @@ impl Printer {
         self.line(event).map_or(Ok(()), print_line)?;
         let invitation =
             self.invitation.take_if(|_| matches!(event, Event::Joined { .. }) && !self.json);
-        invitation.map_or(Ok(()), |it| print_line(format!("* invite others with {it}")))
+        invitation.map_or(Ok(()), invite)
     }
 
     /// A person gets it as a warning.
@@ -208,6 +208,16 @@ impl Printer {
         ];
         parts.into_iter().flatten().collect::<Vec<String>>().join(", ")
     }
+}
+
+/// Others cannot use an address that means this machine.
+fn invite(own: Invitation) -> io::Result<()> {
+    let (server, reach) = reach::for_guests(own.server());
+    print_line(format!(
+        "* invite others with {}",
+        own.clone().with_server(&server).unwrap_or(own)
+    ))?;
+    reach.caveat().map_or(Ok(()), |(_, caveat)| print_line(format!("* {caveat}")))
 }
 
 fn print_line(line: String) -> io::Result<()> {

@@ -1,6 +1,6 @@
 //! Debian's games and `curl` through `pinhole tunnel`, with the flags that the guide's table gives.
 
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::process::Stdio;
 
 use natlab::{Host, Nat, Process};
@@ -99,17 +99,21 @@ fn chocolate_doom() {
 #[test]
 #[ignore = "needs network namespaces, nftables and curl; run tools/test"]
 fn a_gigabyte_arrives_whole_through_a_change_of_network_and_a_restart_of_the_server() {
-    let (stage, home) = (Stage::new([Nat::PortRestricted; 2]), TempDir::new().unwrap());
+    let stage = Stage::new([Nat::PortRestricted; 2]);
     let ([a, b], server) = (&stage.hosts, stage.serve());
-    let mut file = BufWriter::new(std::fs::File::create(home.path().join("file")).unwrap());
-    let mut block = Vec::from_iter((0..100_000_u32).map(|at| (at % 251) as u8));
-    for number in 0..10_000_u32 {
-        block[..4].copy_from_slice(&number.to_be_bytes());
-        file.write_all(&block).unwrap();
-    }
-    drop(file);
-    let mut web = a.command("python3");
-    let _web = Process::spawn("web", web.args(["-m", "http.server", "8000"]).current_dir(&home));
+    let mut web = Process::spawn("web", a.command("socat").args(["-t60", "TCP-LISTEN:8000", "-"]));
+    let mut response = web.share_input();
+    web.close_input();
+    let sending = std::thread::spawn(move || {
+        response.write_all(b"HTTP/1.0 200 OK\r\nContent-Length: 1000000000\r\n\r\n").unwrap();
+        let mut block = Vec::from_iter((0..100_000_u32).map(|at| (at % 251) as u8));
+        let mut sent = Checksum::new();
+        for number in 0..10_000_u32 {
+            block[..4].copy_from_slice(&number.to_be_bytes());
+            response.write_all(&block).and_then(|()| sent.write_all(&block)).unwrap();
+        }
+        sent
+    });
     await_listener(a, 8000);
     let [mut host, mut guest] = connect(&stage, &server, "--to tcp:8000");
 
@@ -130,8 +134,7 @@ fn a_gigabyte_arrives_whole_through_a_change_of_network_and_a_restart_of_the_ser
     assert_eq!(read(u64::MAX), 800_000_000);
     assert!(curl.wait().unwrap().success());
 
-    let mut sent = Checksum::new();
-    std::io::copy(&mut std::fs::File::open(home.path().join("file")).unwrap(), &mut sent).unwrap();
+    let sent = sending.join().unwrap();
     assert_eq!(arrived.0.finish().as_ref(), sent.0.finish().as_ref());
     wait_for_eq("the new path", &Some(Via::Direct), || host.paths().get("B").copied());
     guest.assert_undisturbed();

@@ -64,6 +64,7 @@ fn every_command_takes_the_hosts_invitation_and_the_password() {
     let create = format!("join {} --create --public --game g/1", address(&server));
     let host = start(&friend, &format!("{create} --password {PASSWORD}"));
     let line = host.printed("invite");
+    host.printed("works only on this machine");
     let text = line.rsplit(' ').next().unwrap();
     let invitation: Invitation = text.parse().unwrap();
     assert!(invitation.key().is_some() && !text.contains("lait"), "{text}");

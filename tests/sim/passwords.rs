@@ -216,6 +216,20 @@ fn a_released_client_is_told_in_words_and_a_made_up_ticket_stands_for_nothing() 
     assert_eq!(code, CloseCode::PASSWORD_NEEDED);
 }
 
+#[test]
+#[ignore = "needs redis-server; run tools/test"]
+fn a_node_that_has_just_started_looks_up_no_room_for_a_made_up_ticket() {
+    let mut world = World::clustered_with(0, with_password(RIGHT), secs(0));
+    world.join_through(1, Nat::Public, knowing(RIGHT));
+    world.run(secs(1));
+    world.node(0).line = Line::Open(ms(400));
+    world.start_node(0);
+    let mut join = Join::new(Name::new(ROOM).unwrap(), Name::new("Eve").unwrap(), [1; 32]);
+    join.resumption = Some(Resumption { ticket: vec![0; 90], live: true });
+    let (code, _) = Caller::start(&mut world).refusal(&mut world, &join.encode());
+    assert_eq!(code, CloseCode::UNAVAILABLE);
+}
+
 /// A real member, whose datagrams all go to a test that poses as its server.
 struct Victim {
     member: Member,

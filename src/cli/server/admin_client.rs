@@ -11,8 +11,9 @@ use ureq::http::{Method, Request};
 
 use super::settings::{self, Settings};
 
-/// The server waits a second for members, five for a thread that is stuck, and ten for a reload.
-const TIMEOUT: Duration = Duration::from_secs(15);
+/// The server waits a second for members, five for a thread that is stuck, ten for a reload, and
+/// fifteen for its disk. Its own account of each must come first.
+const TIMEOUT: Duration = Duration::from_secs(25);
 
 /// In bytes. The largest room, with the longest names, comes to about 30 MB.
 const MAX_ANSWER: u64 = 64 << 20;

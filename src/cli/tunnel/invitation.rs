@@ -4,8 +4,8 @@ use pinhole::tunnel::Port;
 use pinhole::{Error, Invitation};
 
 use super::ports::Ports;
-use super::reach::{self, Reach};
 use crate::cli::membership::Membership;
+use crate::cli::reach::{self, Reach};
 
 /// A guest who leaves it in the command gets a random name.
 pub const NAME_PLACEHOLDER: &str = "YOUR_NAME";

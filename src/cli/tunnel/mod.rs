@@ -5,7 +5,6 @@ mod commands;
 mod console;
 mod invitation;
 mod ports;
-mod reach;
 mod report;
 mod service;
 

@@ -9,7 +9,6 @@ use serde_json::{Map, Value, json};
 use super::console::Console;
 use super::invitation::{ForGuests, Hosting};
 use super::ports::list;
-use super::reach::Reach;
 use crate::cli::escape;
 use crate::cli::print::Printer;
 
@@ -88,7 +87,7 @@ impl Report {
         });
         let mut sentence =
             format!("* forwarding to {}; guests run:\n\n    {command}\n", list(ports));
-        if let Some((name, caveat)) = caveat(*reach) {
+        if let Some((name, caveat)) = reach.caveat() {
             hosting["reach"] = name.into();
             sentence += &format!("\n* {caveat}");
         }
@@ -242,21 +241,6 @@ fn addresses(ports: &[Port]) -> Vec<String> {
 
 fn protocols(ports: &[Port]) -> Vec<String> {
     ports.iter().map(|port| port.protocol.to_string()).collect()
-}
-
-/// Its name in JSON, and what a person is told.
-fn caveat(reach: Reach) -> Option<(&'static str, &'static str)> {
-    match reach {
-        Reach::ThisMachine => Some((
-            "this_machine",
-            "that works only on this machine; for guests elsewhere, the server must listen on an address that they can reach, and be named by it",
-        )),
-        Reach::ThisNetwork => Some((
-            "this_network",
-            "that names the server by this machine's address; if a router hides it, guests outside need the router's address and a forwarded port",
-        )),
-        Reach::AsGiven => None,
-    }
 }
 
 fn advice(reason: &str) -> Option<String> {

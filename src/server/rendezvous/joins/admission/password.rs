@@ -25,6 +25,13 @@ pub(super) fn check_need(admission: &Admission<'_>, join: &Join) -> Result<(), R
         Some(_) if admission.applicant.guess != Guess::Right && !is_coming_back => {
             Err(Refusal::because(CloseCode::PASSWORD_NEEDED, NEEDED))
         }
+        // Such a node cannot judge the ticket yet, and would tell anyone where the room is. Members try again.
+        Some(_)
+            if admission.applicant.guess != Guess::Right
+                && admission.cx.cluster.as_ref().is_some_and(|it| !it.has_been_answered()) =>
+        {
+            Err(CloseCode::UNAVAILABLE.into())
+        }
         _ => Ok(()),
     }
 }

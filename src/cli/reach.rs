@@ -15,6 +15,23 @@ pub enum Reach {
     AsGiven,
 }
 
+impl Reach {
+    /// Its name in JSON, and what a person is told.
+    pub fn caveat(self) -> Option<(&'static str, &'static str)> {
+        match self {
+            Reach::ThisMachine => Some((
+                "this_machine",
+                "that works only on this machine; for guests elsewhere, the server must listen on an address that they can reach, and be named by it",
+            )),
+            Reach::ThisNetwork => Some((
+                "this_network",
+                "that names the server by this machine's address; if a router hides it, guests outside need the router's address and a forwarded port",
+            )),
+            Reach::AsGiven => None,
+        }
+    }
+}
+
 /// A server's address or URL as guests must write it. That server must be running.
 pub fn for_guests(given: &str) -> (String, Reach) {
     let url = given.parse::<Uri>().ok().filter(|_| given.contains("://"));
