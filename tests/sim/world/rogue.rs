@@ -6,7 +6,7 @@ use std::time::Duration;
 use pinhole::internal::crypto::{Initiator, KeyPair, Opener, Sealer};
 use pinhole::internal::wire::*;
 
-use super::{Packet, SERVER, World, ms};
+use super::{Packet, SERVER, World, ms, node_address};
 
 pub struct Rogue {
     pub address: SocketAddr,
@@ -23,15 +23,16 @@ pub struct Rogue {
 }
 
 impl World {
-    /// Sends the server a datagram from outside, and gives its answers.
+    /// Sends the server, or a cluster's first node, a datagram from outside, and gives its answers.
     pub fn ask_server(&mut self, from: SocketAddr, bytes: Vec<u8>) -> Vec<Vec<u8>> {
+        let to = if self.cluster.is_some() { node_address(0) } else { SERVER };
         let traffic = self.record(|world| {
-            world.inject(Packet { sender: None, from, to: SERVER, bytes });
+            world.inject(Packet { sender: None, from, to, bytes });
             world.run(world.link_impairment.delay);
         });
         traffic
             .into_iter()
-            .filter(|(_, packet)| (packet.from, packet.to) == (SERVER, from))
+            .filter(|(_, packet)| (packet.from, packet.to) == (to, from))
             .map(|(_, packet)| packet.bytes)
             .collect()
     }
